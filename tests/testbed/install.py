@@ -112,6 +112,5 @@ def install_container_runtime() -> None:
             "runc": "runc",
             f"{CNI_BIN}/bridge": "containernetworking-plugins",
             "ip": "iproute2",
-            "iptables": "iptables",
         }
     )
