@@ -1,0 +1,1 @@
+"""A thin Kubernetes client that knows nothing of Spark."""

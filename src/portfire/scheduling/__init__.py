@@ -1,0 +1,1 @@
+"""Deciding what happens to jobs. Nothing here does I/O or reads a clock."""

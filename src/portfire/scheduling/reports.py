@@ -1,0 +1,35 @@
+"""What a target says about an attempt, in terms that all targets share."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Progress(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """An attempt that has not ended. Times are in seconds since the epoch."""
+
+    started_at: float | None = None
+    """When the job's code began to run. None while it has not."""
+    reason: str = ""
+    """What it waits for, or what is amiss while it runs."""
+    wants_capacity: bool = False
+    """It lacks nothing but room to run, so the start deadline does not count."""
+    details: dict[str, str] = {}
+    """Facts for people, by short names such as `pod` or `executors`."""
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """How an attempt ended. Unless the kind is `unknown`, its driver is known to have stopped."""
+
+    kind: Literal["succeeded", "failed", "refused", "infrastructure", "stopped", "unknown"]
+    """
+    - `failed`: the job's code may have run, and did not succeed.
+    - `refused`: none of its code ran, for a fault of the job's own.
+    - `infrastructure`: none of its code ran, and trying again may help.
+    - `stopped`: it ended because it was told to.
+    - `unknown`: it may have run, and its end cannot be found.
+    """
+    message: str = ""
+    exit_code: int | None = None
+    ended_at: float | None = None
+    """None stands for now."""

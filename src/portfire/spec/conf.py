@@ -1,0 +1,84 @@
+"""Typed views of the map of Spark settings."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from portfire.errors import InvalidInput
+from portfire.spec import units
+
+T = TypeVar("T")
+
+K8S = "spark.kubernetes"
+
+
+class Conf:
+    """Reads settings as Spark does. A bad value is refused with its key and where it came from."""
+
+    def __init__(self, values: Mapping[str, str], origins: Mapping[str, str]) -> None:
+        self._values = values
+        self._origins = origins
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def invalid(self, key: str, problem: str) -> InvalidInput:
+        origin = self._origins.get(key)
+        return InvalidInput(f"{key} (from {origin}) {problem}" if origin else f"{key} {problem}")
+
+    def text(self, *keys: str) -> str | None:
+        """The value of the first key that is set."""
+        return next((self._values[key] for key in keys if key in self._values), None)
+
+    def parsed(self, key: str, parse: Callable[[str], T], default: T) -> T:
+        if key not in self._values:
+            return default
+        try:
+            return parse(self._values[key])
+        except ValueError as expected:
+            raise self.invalid(key, f"is {self._values[key]!r}, but must be {expected}") from None
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        return self.choice(key, ("true", "false"), str(default).lower()) == "true"
+
+    def choice(self, key: str, allowed: tuple[str, ...], default: str) -> str:
+        def parse(text: str) -> str:
+            for option in allowed:
+                if option.lower() == text.strip().lower():
+                    return option
+            raise ValueError(" or ".join(allowed))
+
+        return self.parsed(key, parse, default)
+
+    def integer(self, key: str, default: int, minimum: int = 0) -> int:
+        def parse(text: str) -> int:
+            if not re.fullmatch(r"[+-]?[0-9]{1,10}", text.strip()) or not minimum <= int(text) < 2**31:
+                raise ValueError(f"a whole number from {minimum} to {2**31 - 1}")
+            return int(text)
+
+        return self.parsed(key, parse, default)
+
+    def factor(self, key: str, default: float) -> float:
+        def parse(text: str) -> float:
+            if not re.fullmatch(r"([0-9]{1,6}\.?[0-9]*|\.[0-9]+)([eE]-?[0-9])?", text.strip()):
+                raise ValueError("a number that is not negative, such as 0.2")
+            return float(text)
+
+        return self.parsed(key, parse, default)
+
+    def mebibytes(self, key: str, default: int, minimum: int = 0, unit: int = units.MIB) -> int:
+        def parse(text: str) -> int:
+            size = units.spark_bytes(text, unit) // units.MIB
+            if size < minimum:
+                raise ValueError(f"at least {minimum}m")
+            return size
+
+        return self.parsed(key, parse, default)
+
+    def listed(self, key: str) -> list[str]:
+        return [item.strip() for item in self._values.get(key, "").split(",") if item.strip()]
+
+    def under(self, prefix: str) -> dict[str, str]:
+        """The settings below `prefix.`, by the rest of their keys."""
+        prefix += "."
+        return {key[len(prefix) :]: value for key, value in self._values.items() if key.startswith(prefix)}

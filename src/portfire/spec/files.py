@@ -1,0 +1,41 @@
+"""Reading the files that users name."""
+
+import re
+from pathlib import Path
+
+from portfire.errors import InvalidInput
+
+MAX_TEXT_BYTES = 4 << 20
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(limit + 1)
+    except OSError as error:
+        raise InvalidInput(f"{path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise InvalidInput(f"{path}: is larger than the limit of {limit >> 10} KiB")
+    return content
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{path}: is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def scheme(uri: str) -> str:
+    """The scheme of a URI; `file` for a plain path."""
+    match = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]*):/", uri)
+    return match[1].lower() if match else "file"
+
+
+def path_of(uri: str) -> str:
+    """The path that a plain path, or a `file:` or `local:` URI, names."""
+    if match := re.match(r"(?i)(?:file|local):(?://[^/]*)?(/.*)", uri):
+        from urllib.parse import unquote
+
+        return unquote(match[1])
+    return uri

@@ -1,0 +1,103 @@
+"""The one description of a job, which every way in produces and every target reads."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from portfire.spec.conf import Conf
+
+Json = dict[str, Any]
+Role = Literal["driver", "executor"]
+ROLES: tuple[Role, Role] = ("driver", "executor")
+
+DEFAULT = "Portfire's default"
+"""The origin of values that yield to every other layer."""
+
+
+class Gang(Struct, omit_defaults=True):
+    """A hand-off to a batch scheduler."""
+
+    scheduler: str
+    queue: str | None = None
+    priority_class: str | None = None
+    resources: dict[str, str] = {}
+
+
+class Extras(Struct, omit_defaults=True):
+    """What a SparkApplication asks of Kubernetes beyond Spark's own settings and templates."""
+
+    name: str
+    """The application's name, from which the fixed object names derive."""
+    objects: list[Json] = []
+    """Services, Ingresses and the like, created beside the driver."""
+    driver_env: list[Json] = []
+    """Goes after Spark's own variables, so that it wins clashes and can refer to them."""
+    driver_sidecars: list[Json] = []
+    driver_memory_limit: str | None = None
+    spark_config_map: str | None = None
+    gang: Gang | None = None
+
+
+class JobSpec(Struct, omit_defaults=True, kw_only=True):
+    application: str
+    main_class: str | None = None
+    arguments: list[str] = []
+    proxy_user: str | None = None
+    conf: dict[str, str] = {}
+    origins: dict[str, str] = {}
+    """For each setting, the option, file or field that gave its value."""
+    spark_version: str | None = None
+    templates: dict[Role, Json] = {}
+    files: dict[str, bytes] = {}
+    """The content of local files, by the path or URI under which the job names them."""
+    conf_files: dict[str, str] = {}
+    """Files that go beside spark.properties, such as log4j2.properties."""
+    hadoop_files: dict[str, str] | None = None
+    submitter_env: dict[str, str] = {}
+    """The few variables of the submitter's that spark-submit builds into a driver pod."""
+    extras: Extras | None = None
+    place: dict[str, str] = {}
+    """What the target pinned at submission, such as the folder or the kubeconfig context."""
+    notes: list[str] = field(default_factory=list)
+    """What the job asks for and will not get. Shown at submission and in its status."""
+
+    @property
+    def settings(self) -> Conf:
+        return Conf(self.conf, self.origins)
+
+    @property
+    def language(self) -> Literal["python", "r", "java"]:
+        """Spark tells the language by the application's name alone."""
+        if self.application.endswith(".py") or self.application == "pyspark-shell":
+            return "python"
+        if self.application.endswith((".R", ".r")) or self.application == "sparkr-shell":
+            return "r"
+        return "java"
+
+    @property
+    def name(self) -> str:
+        return self.conf.get("spark.app.name") or self.main_class or self.application.rpartition("/")[2]
+
+    @property
+    def master(self) -> str:
+        return self.conf.get("spark.master", "")
+
+    @property
+    def in_cluster_mode(self) -> bool:
+        return self.conf.get("spark.submit.deployMode") == "cluster"
+
+    def overlaid(self, values: Mapping[str, str], origin: str) -> "JobSpec":
+        """This job under a layer of settings that win over its own."""
+        return replace(
+            self, conf={**self.conf, **values}, origins=self.origins | dict.fromkeys(values, origin)
+        )
+
+    def underlaid(self, values: Mapping[str, str], origin: str) -> "JobSpec":
+        """This job over a layer of settings that only fill its gaps."""
+        gaps = {key: value for key, value in values.items() if self.origins.get(key, DEFAULT) == DEFAULT}
+        return self.overlaid(gaps, origin)
+
+    def noting(self, *notes: str) -> "JobSpec":
+        return replace(self, notes=[*self.notes, *notes])

@@ -1,0 +1,1 @@
+"""Kubeflow's SparkApplication, translated to a `JobSpec`."""

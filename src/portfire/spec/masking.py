@@ -1,0 +1,104 @@
+"""Hides secrets wherever a job is shown, by a wider pattern than Spark's own."""
+
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from portfire.spec.job import JobSpec
+
+MASK = "********"
+
+_WORD = (
+    r"secret|passw(?:or)?d|passphrase|pwd(?![a-z])|token(?!iz)|credential|authorization|signature"
+    r"|connection[._-]?string|jaas\.config|user[._-]info|(?<![a-z])(?:pass|sas|sig)(?![a-z])"
+    r"|(?:access|account|api|app|auth|client|encryption|license|master|private|shared|signing|sse)[._-]?key"
+)
+_SECRET_NAME = re.compile(_WORD, re.IGNORECASE)
+# These name a secret, or say where one is, without holding it.
+_REFERENCE = re.compile(
+    r"\.(secrets|secretKeyRef|volumes|tokenSecret)\.|^(?!.*account\.key).*(pullSecrets|file|file_location|path"
+    r"|provider|enabled|class|endpoint|_application_credentials|secret_?name)$",
+    re.IGNORECASE,
+)
+_NAME = rf"[\w.-]{{0,100}}?(?:{_WORD})[\w.-]{{0,100}}"
+_IN_TEXT = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?P<name>)(?P<lead>://[^/\s:@]{0,200}:)(?P<value>[^/\s]{1,500})(?=@)",
+        r"(?P<name>)(?P<lead>\b(?:Bearer|Basic) )(?P<value>[\w.~+/=-]{16,})",
+        rf"(?P<lead><name>(?P<name>{_NAME})</name>\s*<value>)(?P<value>[^<]*)",
+        rf"(?P<lead>(?<![\w.-])(?P<name>{_NAME})(?: ?= ?|[\"']: ?))(?P<value>\"[^\"]*\"|'[^']*'|[^\s&;\"']+)",
+    )
+]
+
+
+def is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _REFERENCE.search(name)
+
+
+def mask_text(text: str) -> str:
+    """Masks `password=...`, credentials in URLs and secret Hadoop properties within any text."""
+
+    def masked(match: re.Match[str]) -> str:
+        return match[0] if match["name"] and not is_secret(match["name"]) else match["lead"] + MASK
+
+    for pattern in _IN_TEXT:
+        text = pattern.sub(masked, text)
+    return text
+
+
+def mask_value(name: str, value: str) -> str:
+    return MASK if value and is_secret(name) and value not in ("true", "false") else mask_text(value)
+
+
+def mask_arguments(arguments: list[str]) -> list[str]:
+    """Also masks the word after an option such as `--password`."""
+    return [
+        mask_value(before if before.startswith("-") and "=" not in before else "", argument)
+        for before, argument in zip(["", *arguments], arguments, strict=False)
+    ]
+
+
+def mask_job(spec: JobSpec) -> JobSpec:
+    """The job with every secret that can be told by its name replaced. Attached code is left as it is."""
+    credentials = {value for key, value in spec.conf.items() if key.endswith(("keytab", "clientKeyFile"))}
+    extras = spec.extras and replace(
+        spec.extras,
+        driver_env=_mask_tree(spec.extras.driver_env),
+        driver_sidecars=_mask_tree(spec.extras.driver_sidecars),
+        objects=_mask_tree(spec.extras.objects),
+    )
+    return replace(
+        spec,
+        application=mask_text(spec.application),
+        arguments=mask_arguments(spec.arguments),
+        conf={key: mask_value(key, value) for key, value in spec.conf.items()},
+        templates=_mask_tree(spec.templates),
+        files={name: MASK.encode() if name in credentials else data for name, data in spec.files.items()},
+        conf_files=_mask_tree(spec.conf_files),
+        hadoop_files=_mask_tree(spec.hadoop_files),
+        extras=extras,
+    )
+
+
+def mask_message(message: str, spec: JobSpec) -> str:
+    """Masks a message that may quote the job: an exception, or the API server's refusal."""
+    pairs = [*spec.conf.items(), *zip(spec.arguments, spec.arguments[1:], strict=False)]
+    for name, value in pairs:
+        if len(value) >= 6 and is_secret(name):
+            message = message.replace(value, MASK)
+    return mask_text(message)
+
+
+def _mask_tree(node: Any, key: str = "") -> Any:
+    if isinstance(node, str):
+        return mask_text(node)
+    if isinstance(node, list):
+        return mask_arguments(node) if key in ("args", "command") else [_mask_tree(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    masked = {name: _mask_tree(value, name) for name, value in node.items()}
+    if isinstance(node.get("name"), str) and isinstance(node.get("value"), str):
+        masked["value"] = mask_value(node["name"], node["value"])
+    return masked

@@ -1,0 +1,27 @@
+"""Java properties files, as Spark reads and writes them."""
+
+from collections.abc import Mapping
+
+from portfire.errors import InvalidInput
+
+# Spark trims spaces and control characters from values, and keeps line breaks.
+_TRIMMED = "".join(chr(code) for code in range(33) if chr(code) not in "\r\n")
+
+
+def parse_properties(text: str, source: str) -> dict[str, str]:
+    import javaproperties
+
+    try:
+        return {key: value.strip(_TRIMMED) for key, value in javaproperties.loads(text).items()}
+    except javaproperties.InvalidUEscapeError as error:
+        raise InvalidInput(f"{source}: {error}; write a backslash as \\\\") from None
+
+
+def format_properties(values: Mapping[str, str]) -> str:
+    import javaproperties
+
+    return javaproperties.dumps(values, timestamp=False, sort_keys=True)
+
+
+def survives_a_file(value: str) -> bool:
+    return value == value.strip(_TRIMMED)

@@ -1,0 +1,1 @@
+"""Runs a job through spark-submit on this machine."""

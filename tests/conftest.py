@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.testbed import Cluster
+from tests.user import User
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def user(tmp_path):
+    """Someone with an empty folder and no server yet."""
+    with User(tmp_path) as someone:
+        yield someone
+
+
+def _cluster(level, tmp_path_factory):
+    # Sockets live in this folder, so its path must be short.
+    cluster = Cluster(tmp_path_factory.mktemp(level))
+    cluster.up(level)
+    yield cluster
+    cluster.down()
+
+
+@pytest.fixture(scope="session")
+def api_cluster(tmp_path_factory):
+    """An API server alone: pods are accepted and never run."""
+    yield from _cluster("api", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def node_cluster(tmp_path_factory):
+    """A whole cluster, which commands reach only behind its `prefix`."""
+    yield from _cluster("node", tmp_path_factory)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_outside_world():
+    for name in list(os.environ):
+        if name.startswith(("PORTFIRE_", "KUBE", "AWS_", "HADOOP_", "SPARK_", "PYSPARK_")):
+            del os.environ[name]
+    os.environ.update(KUBECONFIG=os.devnull, SPARK_LOCAL_IP="127.0.0.1", AWS_EC2_METADATA_DISABLED="true")
