@@ -58,6 +58,12 @@ class Conf:
 
         return self.parsed(key, parse, default)
 
+    def port(self, key: str, default: int) -> int:
+        port = self.integer(key, default)
+        if port > 65535:
+            raise self.invalid(key, f"is {port}, but must be a port number, at most 65535")
+        return port
+
     def factor(self, key: str, default: float) -> float:
         def parse(text: str) -> float:
             if not re.fullmatch(r"([0-9]{1,6}\.?[0-9]*|\.[0-9]+)([eE]-?[0-9])?", text.strip()):

@@ -6,6 +6,8 @@ from pathlib import Path
 from portfire.errors import InvalidInput
 
 MAX_TEXT_BYTES = 4 << 20
+FILE_LISTS = ("spark.jars", "spark.files", "spark.archives", "spark.submit.pyFiles")
+"""The settings that list a job's dependencies."""
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -30,6 +32,17 @@ def scheme(uri: str) -> str:
     """The scheme of a URI; `file` for a plain path."""
     match = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]*):/", uri)
     return match[1].lower() if match else "file"
+
+
+def is_local(uri: str) -> bool:
+    """Whether the file is on the submitter's machine. A `local:` one is not: it is in the image."""
+    return scheme(uri) == "file"
+
+
+def split_alias(uri: str) -> tuple[str, str]:
+    """`env.zip#venv` gives `env.zip` and `#venv`."""
+    file, mark, alias = uri.partition("#")
+    return file, mark + alias
 
 
 def path_of(uri: str) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from portfire.spec.conf import Conf
+from portfire.spec.files import FILE_LISTS, is_local, split_alias
 
 Json = dict[str, Any]
 Role = Literal["driver", "executor"]
@@ -52,6 +53,8 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
     templates: dict[Role, Json] = {}
     files: dict[str, bytes] = {}
     """The content of local files, by the path or URI under which the job names them."""
+    uploads: dict[str, str] = {}
+    """Where the local files that were too large to attach went, by their local URIs."""
     conf_files: dict[str, str] = {}
     """Files that go beside spark.properties, such as log4j2.properties."""
     hadoop_files: dict[str, str] | None = None
@@ -87,6 +90,19 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
     @property
     def in_cluster_mode(self) -> bool:
         return self.conf.get("spark.submit.deployMode") == "cluster"
+
+    @property
+    def has_local_application(self) -> bool:
+        """Spark's shells, and `spark-internal` for a class that is in the image, name no file."""
+        builtin = ("spark-internal", "spark-shell", "pyspark-shell", "sparkr-shell", "connect-shell")
+        return is_local(self.application) and self.application not in builtin
+
+    @property
+    def local_dependencies(self) -> list[str]:
+        """The application and the listed files, where they are on the submitter's machine."""
+        listed = [split_alias(uri)[0] for key in FILE_LISTS for uri in self.settings.listed(key)]
+        own = [self.application] if self.has_local_application else []
+        return list(dict.fromkeys([*own, *filter(is_local, listed)]))
 
     def overlaid(self, values: Mapping[str, str], origin: str) -> "JobSpec":
         """This job under a layer of settings that win over its own."""

@@ -3,7 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import inspect
@@ -28,7 +28,7 @@ def kubernetes(type_name: str) -> msgspec.Meta:
 
 def to_model(document: Any, model: type[T], source: str) -> tuple[T, list[str]]:
     """The document as a model, with notes on fields that were passed on unchecked."""
-    data, notes = conform(document, _shape_of(model), source)
+    data, notes = conform(document, _shape_of(cast(type, model)), source)
     try:
         return msgspec.convert(data, model), notes
     except msgspec.ValidationError as error:

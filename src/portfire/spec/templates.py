@@ -22,6 +22,11 @@ def spark_container(template: Json, name: str | None) -> Json:
     )
 
 
+def new_containers(wanted: list[Json], present: list[Json]) -> list[Json]:
+    known = {(container.get("name"), container.get("image")) for container in present}
+    return [container for container in wanted if (container.get("name"), container.get("image")) not in known]
+
+
 def append(target: Json, field: str, *items: object) -> None:
     if items:
         target[field] = [*target.get(field, ()), *items]

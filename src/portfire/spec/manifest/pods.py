@@ -9,14 +9,14 @@ from portfire.spec.conf import K8S
 from portfire.spec.job import ROLES, Json, Role
 from portfire.spec.manifest.companions import object_name
 from portfire.spec.manifest.models import ApplicationSpec, PodSpec
-from portfire.spec.templates import append, container_name, merge, mount, spark_container
+from portfire.spec.templates import append, container_name, merge, mount, new_containers, spark_container
 
 _SCRATCH = "spark-local-dir-"
 
 
 def template(app: ApplicationSpec, role: Role) -> Json:
     fields: PodSpec = getattr(app, role)
-    pod = {"apiVersion": "v1", "kind": "Pod"} | deepcopy(fields.template or {})
+    pod: Json = {"apiVersion": "v1", "kind": "Pod"} | deepcopy(fields.template or {})
     container = spark_container(pod, container_name(role))
     container["name"] = container_name(role)
     spec = pod["spec"]
@@ -92,11 +92,6 @@ def memory_limit(fields: PodSpec) -> str | None:
             raise InvalidInput(
                 f"spec.driver.memoryLimit is {text!r}, but must be a size such as 4g"
             ) from None
-
-
-def new_containers(wanted: list[Json], present: list[Json]) -> list[Json]:
-    known = {(container.get("name"), container.get("image")) for container in present}
-    return [container for container in wanted if (container.get("name"), container.get("image")) not in known]
 
 
 def volume_notes(app: ApplicationSpec) -> Iterator[str]:

@@ -1,0 +1,48 @@
+"""The files that the driver reads at its start: Hadoop's, the executors' template and Spark's own."""
+
+from portfire.spec.conf import K8S
+from portfire.spec.documents import dump
+from portfire.spec.properties import format_properties
+from portfire.targets.kubernetes import keys
+from portfire.targets.kubernetes.steps.basic import CONF_FOLDER
+from portfire.targets.kubernetes.steps.draft import Draft
+
+_HADOOP_FOLDER = "/opt/hadoop/conf"
+_TEMPLATE_FOLDER = "/opt/spark/pod-template"
+_TEMPLATE_FILE = "pod-spec-template.yml"
+_TEMPLATE_KEY = "podspec-configmap-key"
+
+
+def hadoop_conf_driver(draft: Draft) -> None:
+    source: dict[str, object]
+    if name := draft.conf.text(keys.HADOOP_CONFIG_MAP):
+        source = {"name": name}
+    elif (files := draft.spec.hadoop_files) is not None:
+        name = f"{draft.names.prefix}-hadoop-config"
+        draft.config_map(name, files)
+        source = {"name": name, "items": [{"key": file, "path": file} for file in sorted(files)]}
+    else:
+        return
+    draft.mount("hadoop-properties", {"configMap": source}, _HADOOP_FOLDER)
+    draft.env({"HADOOP_CONF_DIR": _HADOOP_FOLDER})
+    draft.properties[f"{K8S}.executor.hadoopConfigMapName"] = name
+
+
+def pod_template_config_map(draft: Draft) -> None:
+    if draft.executor_template is None:
+        return
+    name = f"{draft.names.prefix}-driver-podspec-conf-map"
+    draft.config_map(name, {_TEMPLATE_KEY: dump(draft.executor_template)})
+    source = {"name": name, "items": [{"key": _TEMPLATE_KEY, "path": _TEMPLATE_FILE}]}
+    draft.mount("pod-template-volume", {"configMap": source}, _TEMPLATE_FOLDER)
+    draft.properties[f"{K8S}.executor.podTemplateFile"] = f"{_TEMPLATE_FOLDER}/{_TEMPLATE_FILE}"
+
+
+def spark_conf(draft: Draft) -> None:
+    """Comes last, since it writes down the settings that the other steps added."""
+    name = f"spark-drv-{draft.names.unique}-conf-map"
+    files = draft.spec.conf_files | {"spark.properties": format_properties(draft.properties)}
+    draft.config_map(name, files | {keys.NAMESPACE: draft.conf.text(keys.NAMESPACE) or "default"})
+    items = [{"key": file, "path": file, "mode": 0o644} for file in sorted(files)]
+    draft.mount("spark-conf-volume-driver", {"configMap": {"name": name, "items": items}}, CONF_FOLDER)
+    draft.env({"SPARK_CONF_DIR": CONF_FOLDER})
