@@ -111,7 +111,12 @@ class Kubeconfig:
         if token_file:
             read_bytes(token_file)  # a missing file is better reported now
         return Identity(
-            authorization, token_file and str(token_file), certificate, key, plugin, _impersonation(user)
+            authorization,
+            str(token_file) if token_file else None,
+            certificate,
+            key,
+            plugin,
+            _impersonation(user),
         )
 
     def _cluster(self, context: str) -> "_Section":

@@ -1,0 +1,157 @@
+"""Requests to one API server. Only a 401 is retried here: what else is safe to repeat, the caller knows."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+
+from portfire import __version__
+from portfire.kube.access import Access
+from portfire.kube.credentials import Credentials
+from portfire.kube.errors import ApiError, KubeError, NoReply, Unreachable
+
+T = TypeVar("T")
+Query = Mapping[str, str]
+
+MAX_REQUESTS = 32
+"""In flight at once. Streams do not count, so that watches and logs cannot starve writes."""
+
+
+class Client:
+    """Every method fails with a KubeError. `model` is the type that the reply is decoded to."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._credentials = Credentials(access)
+        self._slots = asyncio.Semaphore(MAX_REQUESTS)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=45),
+            headers={"User-Agent": f"portfire/{__version__}", "Accept": "application/json, */*"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def get(self, path: str, model: type[T], query: Query | None = None) -> T:
+        return decode(await self.request("GET", path, query), model)
+
+    async def find(self, path: str, model: type[T]) -> T | None:
+        try:
+            return await self.get(path, model)
+        except ApiError as error:
+            if error.reason != "NotFound":
+                raise
+            return None
+
+    async def create(self, collection: str, body: Any, model: type[T]) -> T:
+        return decode(await self.request("POST", collection, body=body), model)
+
+    async def patch(self, path: str, changes: Any) -> None:
+        await self.request("PATCH", path, body=changes)
+
+    async def delete(self, path: str, uid: str) -> None:
+        """Deletes the object if it is still there, and never another that has taken its name."""
+        try:
+            await self.request("DELETE", path, body={"preconditions": {"uid": uid}})
+        except ApiError as error:
+            if error.reason not in ("NotFound", "Conflict"):
+                raise
+
+    async def request(self, method: str, path: str, query: Query | None = None, body: Any = None) -> bytes:
+        async with self._slots:
+            with self._translating():
+                async with await self._send(method, path, query, body, self._access.request_timeout) as reply:
+                    return await reply.read()
+
+    @asynccontextmanager
+    async def stream(self, path: str, query: Query, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The reply as it arrives, in runs of whole lines; only the last may lack its line feed.
+
+        A connection that is silent for `silence` seconds is taken for dead.
+        """
+        with self._translating():
+            reply = await self._send("GET", path, query, None, silence)
+        async with reply:
+            yield self._lines(reply)
+
+    async def close(self) -> None:
+        await self._credentials.close()
+        await self._session.close()
+
+    async def _lines(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        begun = bytearray()
+        while True:
+            with self._translating():
+                chunk = await reply.content.readany()
+            if not chunk:
+                break
+            if end := chunk.rfind(b"\n") + 1:
+                yield bytes(begun) + chunk[:end]
+                begun.clear()
+            begun += chunk[end:]
+        if begun:
+            yield bytes(begun)
+
+    async def _send(
+        self, method: str, path: str, query: Query | None, body: Any, silence: float, renewed: bool = False
+    ) -> aiohttp.ClientResponse:
+        access, grant = self._access, await self._credentials.current()
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        reply = await self._session.request(
+            method,
+            access.server + path,
+            params=query,
+            data=None if body is None else msgspec.json.encode(body),
+            headers=[*grant.headers, ("Content-Type", content_type)],
+            ssl=grant.tls,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(connect=access.connect_timeout, sock_read=silence),
+        )
+        if reply.status < 300:
+            return reply
+        async with reply:
+            error = ApiError(await reply.read(), reply.status, reply.headers.get("Retry-After", ""))
+        if error.status == 401 and self._credentials.rejected(grant) and not renewed:
+            return await self._send(method, path, query, body, silence, renewed=True)
+        raise error
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, OSError) as error:
+            raise _translated(error, self._access) from error
+
+
+def decode(data: bytes | msgspec.Raw, model: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=model)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise NoReply(f"the reply is not what a Kubernetes API server sends: {error}") from None
+
+
+def _translated(error: Exception, access: Access) -> KubeError:
+    # The text of aiohttp's errors is avoided where it may quote the proxy's address, with its password.
+    cluster = f"the cluster at {access.server}"
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            why = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            return KubeError(f"the certificate of {cluster} is not trusted: {why}")
+        case aiohttp.InvalidURL():
+            return KubeError(f"the address of {cluster}, or of its proxy, is not valid")
+        case aiohttp.ClientHttpProxyError():
+            return Unreachable(f"{cluster} cannot be reached: the proxy says {error.status} {error.message}")
+        case aiohttp.ClientConnectorError():
+            plain = isinstance(error.os_error, ConnectionError) and error.errno
+            why = os.strerror(plain) if plain else error.strerror or "the connection was closed"
+            way = " through its proxy" if access.proxy else ""
+            return Unreachable(f"{cluster} cannot be reached{way}: {why}")
+        case aiohttp.ConnectionTimeoutError():
+            return Unreachable(f"{cluster} cannot be reached: no connection in {access.connect_timeout:g} s")
+        case TimeoutError():
+            return NoReply(f"{cluster} does not answer")
+    return NoReply(f"the connection to {cluster} was lost")
