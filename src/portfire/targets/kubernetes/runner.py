@@ -1,0 +1,35 @@
+"""Shares connections among runs with the same credentials, and watches among those in one namespace."""
+
+from contextlib import AbstractContextManager
+
+import msgspec
+
+from portfire.kube.access import Access
+from portfire.kube.client import Client
+from portfire.kube.sharing import Pool
+from portfire.targets.base import Attempt, Run, Runner
+from portfire.targets.kubernetes import keys
+from portfire.targets.kubernetes.running.namespace import Namespace
+from portfire.targets.kubernetes.running.run import KubernetesRun
+
+LINGER_SECONDS = 20
+"""How long a watch outlasts its last run, and a connection its last watch, for the next job's sake."""
+
+
+class KubernetesRunner(Runner):
+    def __init__(self) -> None:
+        self._clients: Pool[Client] = Pool(LINGER_SECONDS)
+        self._namespaces: Pool[Namespace] = Pool(LINGER_SECONDS)
+
+    def run(self, attempt: Attempt) -> Run:
+        return KubernetesRun(
+            attempt, lambda: self._namespace(attempt.access, attempt.spec.conf[keys.NAMESPACE])
+        )
+
+    async def close(self) -> None:
+        await self._namespaces.close()
+        await self._clients.close()
+
+    def _namespace(self, access: bytes, name: str) -> AbstractContextManager[Namespace]:
+        client = self._clients.hold(access, lambda: Client(msgspec.json.decode(access, type=Access)))
+        return self._namespaces.hold((access, name), lambda: Namespace(client, name))
