@@ -1,5 +1,6 @@
 """What a job's pods ask for. Pods, gangs, quotas and prices all take their figures from here."""
 
+import re
 from fractions import Fraction
 
 from msgspec import Struct
@@ -39,7 +40,7 @@ def overhead_factor(spec: JobSpec) -> float:
 
 
 def spark_release(spec: JobSpec) -> tuple[int, int]:
-    major, minor = (spec.spark_version or "4.0").split(".")[:2]
+    major, minor = re.findall("[0-9]+", spec.spark_version or "4.0")[:2]
     return int(major), int(minor)
 
 

@@ -12,6 +12,7 @@ from portfire.spec.files import FILE_LISTS, is_local, split_alias
 Json = dict[str, Any]
 Role = Literal["driver", "executor"]
 ROLES: tuple[Role, Role] = ("driver", "executor")
+SHELLS = ("spark-shell", "pyspark-shell", "sparkr-shell", "connect-shell")
 
 DEFAULT = "Portfire's default"
 """The origin of values that yield to every other layer."""
@@ -94,8 +95,7 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
     @property
     def has_local_application(self) -> bool:
         """Spark's shells, and `spark-internal` for a class that is in the image, name no file."""
-        builtin = ("spark-internal", "spark-shell", "pyspark-shell", "sparkr-shell", "connect-shell")
-        return is_local(self.application) and self.application not in builtin
+        return is_local(self.application) and self.application not in ("spark-internal", *SHELLS)
 
     @property
     def local_dependencies(self) -> list[str]:

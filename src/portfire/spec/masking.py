@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from portfire.spec.files import FILE_LISTS
 from portfire.spec.job import JobSpec
 
 MASK = "********"
@@ -17,7 +18,7 @@ _WORD = (
 _SECRET_NAME = re.compile(_WORD, re.IGNORECASE)
 # These name a secret, or say where one is, without holding it.
 _REFERENCE = re.compile(
-    r"\.(secrets|secretKeyRef|volumes|tokenSecret)\.|^(?!.*account\.key).*(pullSecrets|file|file_location|path"
+    r"\.(secrets|secretKeyRef|volumes|tokenSecret|resource)\.|^(?!.*account\.key).*(pullSecrets|file|file_location|path"
     r"|provider|enabled|class|endpoint|_application_credentials|secret_?name)$",
     re.IGNORECASE,
 )
@@ -31,6 +32,12 @@ _IN_TEXT = [
         rf"(?P<lead>(?<![\w.-])(?P<name>{_NAME})(?: ?= ?|[\"']: ?))(?P<value>\"[^\"]*\"|'[^']*'|[^\s&;\"']+)",
     )
 ]
+# In a file, though not in a message, a word before a colon or a space is a key.
+_ENTRY = re.compile(
+    rf"^(?P<lead>[ \t]*(?P<name>{_NAME})(?::[ \t]*|[ \t]+(?![ \t=])))(?P<value>\S.*)", re.I | re.M
+)
+_KEY_FILES = (".keytab", ".pem", ".key", ".jks", ".p12", ".pfx", ".jceks", ".keystore")
+_CODE = (".py", ".r", ".sql", ".sh")
 
 
 def is_secret(name: str) -> bool:
@@ -39,12 +46,8 @@ def is_secret(name: str) -> bool:
 
 def mask_text(text: str) -> str:
     """Masks `password=...`, credentials in URLs and secret Hadoop properties within any text."""
-
-    def masked(match: re.Match[str]) -> str:
-        return match[0] if match["name"] and not is_secret(match["name"]) else match["lead"] + MASK
-
     for pattern in _IN_TEXT:
-        text = pattern.sub(masked, text)
+        text = pattern.sub(_masked, text)
     return text
 
 
@@ -62,7 +65,19 @@ def mask_arguments(arguments: list[str]) -> list[str]:
 
 def mask_job(spec: JobSpec) -> JobSpec:
     """The job with every secret that can be told by its name replaced. Attached code is left as it is."""
-    credentials = {value for key, value in spec.conf.items() if key.endswith(("keytab", "clientKeyFile"))}
+    credentials = {
+        value for key, value in spec.conf.items() if key.endswith("keytab") or ".authenticate." in key
+    }
+
+    def uri(text: str) -> str:
+        """The names of the job's own files stay, since their content is found by them."""
+        return text if text.partition("#")[0] in spec.files.keys() | spec.uploads.keys() else mask_text(text)
+
+    def setting(key: str, value: str) -> str:
+        if key in FILE_LISTS:
+            return ",".join(map(uri, value.split(",")))
+        return value if value in spec.files else mask_value(key, value)
+
     extras = spec.extras and replace(
         spec.extras,
         driver_env=_mask_tree(spec.extras.driver_env),
@@ -71,13 +86,17 @@ def mask_job(spec: JobSpec) -> JobSpec:
     )
     return replace(
         spec,
-        application=mask_text(spec.application),
+        application=uri(spec.application),
         arguments=mask_arguments(spec.arguments),
-        conf={key: mask_value(key, value) for key, value in spec.conf.items()},
+        conf={key: setting(key, value) for key, value in spec.conf.items()},
         templates=_mask_tree(spec.templates),
-        files={name: MASK.encode() if name in credentials else data for name, data in spec.files.items()},
-        conf_files=_mask_tree(spec.conf_files),
-        hadoop_files=_mask_tree(spec.hadoop_files),
+        files={
+            name: MASK.encode() if name in credentials else _mask_attached(name, data)
+            for name, data in spec.files.items()
+        },
+        uploads=_mask_tree(spec.uploads),
+        conf_files=_mask_files(spec.conf_files),
+        hadoop_files=spec.hadoop_files and _mask_files(spec.hadoop_files),
         extras=extras,
     )
 
@@ -89,6 +108,26 @@ def mask_message(message: str, spec: JobSpec) -> str:
         if len(value) >= 6 and is_secret(name):
             message = message.replace(value, MASK)
     return mask_text(message)
+
+
+def _masked(match: re.Match[str]) -> str:
+    return match[0] if match["name"] and not is_secret(match["name"]) else match["lead"] + MASK
+
+
+def _mask_file(name: str, text: str) -> str:
+    if name.lower().endswith(_KEY_FILES) or "PRIVATE KEY-----" in text:
+        return MASK
+    return _ENTRY.sub(_masked, mask_text(text))
+
+
+def _mask_files(files: dict[str, str]) -> dict[str, str]:
+    return {name: _mask_file(name, text) for name, text in files.items()}
+
+
+def _mask_attached(name: str, content: bytes) -> bytes:
+    if name.lower().endswith(_CODE) or (b"\0" in content and not name.lower().endswith(_KEY_FILES)):
+        return content
+    return _mask_file(name, content.decode("latin-1")).encode("latin-1")
 
 
 def _mask_tree(node: Any, key: str = "") -> Any:

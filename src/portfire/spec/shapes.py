@@ -18,6 +18,11 @@ Shape = Any
 `[item]` for a list, `{"*": value}` for a map, or `{field: shape}` for a record."""
 
 _MAX_FAULTS = 20
+_TWINS = {
+    "PodSecurityContext": ("SecurityContext", "a container's securityContext"),
+    "SecurityContext": ("PodSecurityContext", "the pod's securityContext"),
+}
+"""Working manifests confuse these, since an API server drops stray fields unless asked to be strict."""
 _EXPECTED = {"integer": (int, "a whole number"), "boolean": (bool, "true or false")}
 
 
@@ -28,7 +33,7 @@ def kubernetes(type_name: str) -> msgspec.Meta:
 
 def to_model(document: Any, model: type[T], source: str) -> tuple[T, list[str]]:
     """The document as a model, with notes on fields that were passed on unchecked."""
-    data, notes = conform(document, _shape_of(cast(type, model)), source)
+    data, notes = conform(document, shape_of(cast(type, model)), source)
     try:
         return msgspec.convert(data, model), notes
     except msgspec.ValidationError as error:
@@ -52,7 +57,7 @@ def _kubernetes_types() -> dict[str, Shape]:
 
 
 @cache
-def _shape_of(model: type) -> Shape:
+def shape_of(model: type) -> Shape:
     return _shape(inspect.type_info(model))
 
 
@@ -94,9 +99,9 @@ class _Walk:
     def value(self, value: Any, shape: Shape, path: str, line: int | None, depth: int) -> Any:
         if depth > MAX_DEPTH:  # aliases can nest deeper than the text does
             return self._fault(path, line, f"is nested deeper than the limit of {MAX_DEPTH} levels")
-        foreign = isinstance(shape, str) and shape[0].isupper()
+        foreign = shape if isinstance(shape, str) and shape[0].isupper() else ""
         if foreign:
-            shape = _kubernetes_types()[shape]
+            shape = _kubernetes_types()[foreign]
         elif shape == "any" and isinstance(value, dict | list):
             shape = {"*": "any"} if isinstance(value, dict) else ["any"]
         if isinstance(shape, list):
@@ -112,13 +117,16 @@ class _Walk:
         return self._scalar(value, shape, path, line)
 
     def _fields(
-        self, mapping: dict[str, Any], shape: Shape, foreign: bool, path: str, line: int | None, depth: int
+        self, mapping: dict[str, Any], shape: Shape, foreign: str, path: str, line: int | None, depth: int
     ) -> dict[str, Any]:
         fields = {}
         lines = getattr(mapping, "lines", {})
         for key, value in mapping.items():
             at, key_line = f"{path}.{key}" if path else key, lines.get(key, line)
             inner = shape.get("*") or shape.get(key)
+            if inner is None and foreign in _TWINS and key in _kubernetes_types()[_TWINS[foreign][0]]:
+                self.notes.append(self._at(at, key_line, f"is left out: it belongs to {_TWINS[foreign][1]}"))
+                continue
             if inner is None:
                 # A newer Kubernetes may know the field, unless it is a slip away from one known here.
                 if not foreign or nearest(key, shape, cutoff=0.8):

@@ -7,7 +7,7 @@ from fractions import Fraction
 MIB = 1 << 20
 
 _SPARK_UNITS = {"b": 1} | {
-    letter + tail: 1024**power for power, letter in enumerate("kmgtp", 1) for tail in ("", "b")
+    letter + tail: 1024**power for power, letter in enumerate("kmgtp", 1) for tail in ("", "b", "i", "ib")
 }
 _QUANTITY_UNITS = (
     {"": Fraction(1)}

@@ -10,7 +10,7 @@ from portfire.spec import policy
 from portfire.spec.conf import K8S
 from portfire.spec.job import DEFAULT, ROLES, Extras, Gang, JobSpec, Role
 from portfire.spec.manifest import companions, monitoring, pods
-from portfire.spec.manifest.models import ApplicationSpec, PodSpec, SparkApplication
+from portfire.spec.manifest.models import ApplicationSpec, BatchSchedulerOptions, PodSpec, SparkApplication
 
 Layer = tuple[str, Mapping[str, object]]
 """A field's path, and the settings that it gives. None stands for a field that is not set."""
@@ -73,6 +73,8 @@ def _notes(app: ApplicationSpec) -> Iterator[str]:
         yield "spec.executor.lifecycle has no effect: Spark replaces it when decommissioning is on"
     if app.failure_retries is not None or app.retry_interval is not None:
         yield "spec.failureRetries and spec.retryInterval have no effect; use spec.restartPolicy"
+    if not app.batch_scheduler and app.batch_scheduler_options != BatchSchedulerOptions():
+        yield "spec.batchSchedulerOptions has no effect without spec.batchScheduler"
     if app.ui_options.ingress_annotations or app.ui_options.ingress_tls:
         yield "spec.sparkUIOptions: no Ingress is made without a URL; give one in spec.driverIngressOptions"
     if foreign := [key for key in app.spark_conf if not key.startswith("spark.")]:

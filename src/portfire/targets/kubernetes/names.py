@@ -15,7 +15,7 @@ _MAX_STEM = 212
 
 
 class Names(Struct, frozen=True):
-    """What Spark draws at random. Here it follows from the attempt, so that a repeat finds its own objects."""
+    """What Spark draws at random. Here it follows from the attempt, so a repeat finds its own objects."""
 
     app_id: str
     unique: str

@@ -29,6 +29,8 @@ _GANG_OPTIONS = {
 
 def unused_settings(spec: JobSpec) -> Iterator[str]:
     conf = spec.settings
+    if spark_release(spec) < (3, 0):
+        yield f"the driver is built as for Spark 3, which an image of Spark {spec.spark_version} may not run"
     for key, instead in _NO_EFFECT.items():
         if key in conf:
             yield f"{key} has no effect on Kubernetes: {instead}"
@@ -43,6 +45,10 @@ def unused_settings(spec: JobSpec) -> Iterator[str]:
     if own and keys.SERVICE_ACCOUNT in conf:
         yield f"{keys.SERVICE_ACCOUNT} does not apply to the driver, since {keys.DRIVER_AUTH}.{own[0]} is set"
     for role in ROLES:
+        if conf.under(f"{K8S}.{role}.volumes"):
+            from portfire.targets.kubernetes.steps.volumes import unread_settings
+
+            yield from unread_settings(conf, role)
         containers = spec.templates.get(role, {}).get("spec", {}).get("containers", ())
         wanted = wanted_container(conf, role)
         if wanted and containers and all(each.get("name") != wanted for each in containers):

@@ -30,9 +30,9 @@ def pack(spec: JobSpec, folder: Path) -> tuple[JobSpec, dict[str, Path]]:
             large[uri] = paths[uri]
     if large and not spec.conf.get(keys.UPLOAD_PATH):
         raise InvalidInput(
-            f"the job's local files come to {sum(sizes.values()) >> 10:,} KiB, and only {MAX_ATTACHED >> 10} KiB"
-            f" can travel with it; set {keys.UPLOAD_PATH} (such as s3a://bucket/spark) for"
-            f" {', '.join(path.name for path in large.values())}"
+            f"the job's local files come to {sum(sizes.values()) >> 10:,} KiB, and only"
+            f" {MAX_ATTACHED >> 10} KiB can travel with it; set {keys.UPLOAD_PATH}"
+            f" (such as s3a://bucket/spark) for {', '.join(path.name for path in large.values())}"
         )
     return replace(spec, files=spec.files | attached), large
 

@@ -1,4 +1,4 @@
-"""What cannot run on Kubernetes, told from the settings alone, so that the client can ask before it uploads."""
+"""What cannot run on Kubernetes. Told without building, so that the client can afford to ask."""
 
 import re
 
@@ -6,19 +6,17 @@ from portfire.errors import InvalidInput
 from portfire.spec import units
 from portfire.spec.conf import K8S, Conf
 from portfire.spec.footprint import footprint
-from portfire.spec.job import ROLES, JobSpec
+from portfire.spec.job import ROLES, SHELLS, JobSpec
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.names import APP_ID_LABEL, ATTEMPT_LABEL, JOB_LABEL
 
 _CLIENT_MODE = "use --deploy-mode client, which runs the real spark-submit"
-_SHELLS = ("spark-shell", "pyspark-shell", "sparkr-shell", "connect-shell")
 _SERVERS = {
     "org.apache.spark.sql.hive.thriftserver.SparkSQLCLIDriver": "the SQL shell",
     "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2": "the Thrift server",
     "org.apache.spark.sql.connect.service.SparkConnectServer": "the Connect server",
 }
 _RESERVED_LABELS = (APP_ID_LABEL, "spark-app-name", "spark-role", "spark-version", JOB_LABEL, ATTEMPT_LABEL)
-_ESSENTIAL_STEPS = ("BasicDriverFeatureStep",)
 
 
 def refuse_unsupported(spec: JobSpec) -> None:
@@ -30,7 +28,7 @@ def refuse_unsupported(spec: JobSpec) -> None:
 
 def _application(spec: JobSpec) -> None:
     conf = spec.settings
-    if what := ("a shell" if spec.application in _SHELLS else _SERVERS.get(spec.main_class or "")):
+    if what := ("a shell" if spec.application in SHELLS else _SERVERS.get(spec.main_class or "")):
         raise InvalidInput(f"Spark does not run {what} in cluster mode; {_CLIENT_MODE}")
     if spec.language == "java" and not spec.main_class:
         raise InvalidInput(
@@ -41,7 +39,7 @@ def _application(spec: JobSpec) -> None:
         raise conf.invalid("spark.remote", "cannot be combined with a Kubernetes master")
     if "spark.driver.bindAddress" in conf:
         raise conf.invalid("spark.driver.bindAddress", "cannot be set: the driver binds to its pod's address")
-    if conf.text(f"{K8S}.pyspark.pythonVersion") not in (None, "3"):
+    if spec.language == "python" and conf.text(f"{K8S}.pyspark.pythonVersion") not in (None, "3"):
         raise conf.invalid(f"{K8S}.pyspark.pythonVersion", "must be 3: Spark runs no other Python")
 
 
@@ -52,9 +50,8 @@ def _steps(conf: Conf) -> None:
                 keys.FEATURE_STEPS,
                 f"names {step}, which needs a JVM to run; make its changes in {K8S}.driver.podTemplateFile",
             )
-    for step in _ESSENTIAL_STEPS:
-        if f"{keys.STEP_PACKAGE}.{step}" in conf.listed(keys.EXCLUDED_STEPS):
-            raise conf.invalid(keys.EXCLUDED_STEPS, f"names {step}, without which there is no driver pod")
+    if (step := f"{keys.STEP_PACKAGE}.BasicDriverFeatureStep") in conf.listed(keys.EXCLUDED_STEPS):
+        raise conf.invalid(keys.EXCLUDED_STEPS, f"names {step}, without which there is no driver pod")
 
 
 def _pods(spec: JobSpec) -> None:

@@ -32,7 +32,7 @@ def destinations(spec: JobSpec, files: Mapping[str, Path], by: Submitter) -> dic
             " copy the files there yourself, and name them by their URIs",
         )
     if scheme(root) == "file" and not root.startswith("file:"):
-        root = str(by.folder / root)
+        root = (by.folder / root).as_uri()
     return {
         uri: f"{root}/spark-upload-{as_uuid(os.urandom(16).hex())}/{quote(path.name)}"
         for uri, path in files.items()

@@ -4,7 +4,7 @@ import re
 
 from portfire.errors import InvalidInput
 from portfire.spec.conf import K8S, Conf
-from portfire.spec.job import ROLES, JobSpec, Json
+from portfire.spec.job import ROLES, JobSpec, Json, Role
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.build import build
 from portfire.targets.kubernetes.steps.credentials import secret_variables
@@ -24,6 +24,8 @@ def validate(spec: JobSpec) -> None:
     secret_variables(conf, "executor")
     _names(conf)
     _labels(conf, built.app_id)
+    for role, pod in spec.templates.items():
+        _template(role, pod)
     _mounts(built.pod["spec"])
     for support in built.supports:
         size = sum(len(text.encode()) for text in support.get("data", {}).values())
@@ -50,11 +52,28 @@ def _labels(conf: Conf, app_id: str) -> None:
     prefixes = [f"{K8S}.{role}.{kind}" for role in ROLES for kind in ("label", "node.selector")]
     for prefix in (*prefixes, f"{K8S}.node.selector", f"{K8S}.driver.service.label"):
         for name, value in conf.under(prefix).items():
-            if len(name) > 317 or not re.fullmatch(f"({_SUBDOMAIN}/)?{_LABEL_TEXT}", name, re.ASCII):
+            if not _is_label_name(name):
                 raise conf.invalid(f"{prefix}.{name}", f"must end in a label's name: {_LABEL_RULE}")
             value = value.replace("{{APP_ID}}", app_id).replace("{{EXECUTOR_ID}}", "1")
             if value and not re.fullmatch(_LABEL_TEXT, value, re.ASCII):
                 raise conf.invalid(f"{prefix}.{name}", f"must be a label's value: {_LABEL_RULE}")
+
+
+def _is_label_name(name: str) -> bool:
+    return len(name) <= 317 and bool(re.fullmatch(f"({_SUBDOMAIN}/)?{_LABEL_TEXT}", name, re.ASCII))
+
+
+def _template(role: Role, pod: Json) -> None:
+    """A driver goes on asking for executors that the API server refuses, so the job would only hang."""
+    spec = pod.get("spec", {})
+    for field, names in {
+        "labels": pod.get("metadata", {}).get("labels", {}),
+        "nodeSelector": spec.get("nodeSelector", {}),
+        "tolerations": [each["key"] for each in spec.get("tolerations", ()) if each.get("key")],
+    }.items():
+        for name in names:
+            if not _is_label_name(name):
+                raise InvalidInput(f"the {role}'s {field}: the key {name!r} must be {_LABEL_RULE}")
 
 
 def _mounts(pod_spec: Json) -> None:

@@ -38,7 +38,8 @@ def driver_service(draft: Draft) -> None:
     name = f"{draft.names.prefix}-driver-svc"
     if len(name) > MAX_LABEL:
         name = f"spark-{draft.names.unique}-driver-svc"
-    ports = _ports(draft)
+    # Unlike the container, Spark's Service pays no heed to spark.blockManager.port.
+    ports = _ports(draft) | {"blockmanager": conf.port("spark.driver.blockManager.port", 7079)}
     families = conf.choice(f"{key}.ipFamilies", ("IPv4", "IPv6", "IPv4,IPv6", "IPv6,IPv4"), "IPv4")
     policies = ("SingleStack", "PreferDualStack", "RequireDualStack")
     spec: Json = {
@@ -61,9 +62,7 @@ def driver_service(draft: Draft) -> None:
     draft.properties |= {
         "spark.driver.host": f"{name}.{conf.text(keys.NAMESPACE) or 'default'}.svc",
         "spark.driver.port": str(ports["driver-rpc-port"]),
-        "spark.driver.blockManager.port": str(
-            draft.conf.port("spark.driver.blockManager.port", ports["blockmanager"])
-        ),
+        "spark.driver.blockManager.port": str(ports["blockmanager"]),
     }
 
 

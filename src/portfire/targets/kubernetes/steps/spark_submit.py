@@ -9,11 +9,16 @@ from portfire.spec.job import JobSpec
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.steps.attachments import attached_uris
 
-_NEVER_SENT = (f"{K8S}.authenticate.submission.",)
+_SUBMITTERS_OWN = f"{K8S}.authenticate.submission."
+_STANDALONE_OPTIONS = ("--total-executor-cores", "--supervise")
 
 
 def as_submitted(spec: JobSpec, now: float) -> JobSpec:
-    conf = {key: value for key, value in spec.conf.items() if not key.startswith(_NEVER_SENT)}
+    conf = {
+        key: value
+        for key, value in spec.conf.items()
+        if not key.startswith(_SUBMITTERS_OWN) and spec.origins.get(key) not in _STANDALONE_OPTIONS
+    }
     conf.pop("spark.driver.host", None)
     conf |= {"spark.app.name": spec.name, "spark.app.submitTime": str(int(now * 1000))}
     if (address := spec.master.removeprefix("k8s://")) and "://" not in address:
@@ -29,9 +34,7 @@ def as_submitted(spec: JobSpec, now: float) -> JobSpec:
     def reachable(uri: str) -> str:
         file, alias = split_alias(uri)
         if file not in moved:
-            raise InvalidInput(
-                f"{file} is a local file that was not sent with the job; write local:// for a file in the image"
-            )
+            raise InvalidInput(f"{file} was not sent with the job; write local:// for a file in the image")
         return moved[file] + alias
 
     application = spec.application
@@ -42,7 +45,7 @@ def as_submitted(spec: JobSpec, now: float) -> JobSpec:
     elif spec.language != "java" and is_local(application):
         application = reachable(application)
     for key, uris in lists.items():
-        if uris or key == "spark.submit.pyFiles":
+        if uris or key == "spark.submit.pyFiles" or (key, spec.language) == ("spark.jars", "java"):
             remote = [uri for uri in uris if not is_local(uri)]
             conf[key] = ",".join([*map(reachable, filter(is_local, uris)), *remote])
     return replace(spec, application=application, conf=conf)

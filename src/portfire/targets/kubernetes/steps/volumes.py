@@ -113,7 +113,7 @@ def _claim(draft: Draft, volume: Volume, index: int) -> Json:
     options = volume.options
     name = options["claimName"].replace("OnDemand", f"{draft.names.prefix}-driver-pvc-{index}")
     if "storageClass" in options and "sizeLimit" in options:
-        shared = draft.conf.flag(f"{K8S}.legacy.useReadWriteOnceAccessMode")
+        shared = draft.release < (4, 0) or draft.conf.flag(f"{K8S}.legacy.useReadWriteOnceAccessMode")
         spec = {
             "storageClassName": options["storageClass"],
             "accessModes": ["ReadWriteOnce" if shared else "ReadWriteOncePod"],

@@ -1,0 +1,40 @@
+import pytest
+
+from portfire.errors import InvalidInput
+from portfire.spec.settings import TargetSettings, load_settings
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text):
+        (tmp_path / "portfire.yaml").write_text(text)
+        return load_settings(tmp_path / "portfire.yaml")
+
+    return load
+
+
+def test_a_target(load, tmp_path):
+    settings = load("targets: {prod: {kind: kubernetes, kubeconfig: kube, sparkVersion: 4.10}}")
+    assert settings.targets == {
+        "prod": TargetSettings("kubernetes", kubeconfig=str(tmp_path / "kube"), spark_version="4.10")
+    }
+
+
+def test_an_empty_file_is_no_settings(load):
+    assert load("# nothing yet\n").targets == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("target: {}", "did you mean targets"),
+        ("targets: {a: {kind: kubernetes, contxt: x}}", "targets.a.contxt .*did you mean context"),
+        ("targets: {a: {kind: mesos}}", "kind: cannot be 'mesos'"),
+        ("targets: {a: {kind: local, image: x}}", "image applies only to a kubernetes target"),
+        ("targets: {a: {kind: local, conf: {memory: 1g}}}", "conf.memory does not start with"),
+        ("targets: {}\n---\ntargets: {}", "2 YAML documents"),
+    ],
+)
+def test_a_fault_is_named(load, text, message):
+    with pytest.raises(InvalidInput, match=f"portfire.yaml.*{message}"):
+        load(text)
