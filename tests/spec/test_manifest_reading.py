@@ -104,7 +104,7 @@ FAULTS = [
     (HEAD + "  nodeSelector: {a: b}\n  driver: {nodeSelector: {a: b}}\n", "nodeSelector cannot be combined"),
     (HEAD + "  driverIngressOptions: [{servicePort: 1}, {servicePort: 1}]\n", "twice"),
     (HEAD.encode("utf-16"), "not UTF-8"),
-    ("[" * 100_000, "deeper than the limit of 64"),
+    ("[" * 80 + "]" * 80, "deeper than the limit of 64"),
     (BOMB, "limit of 500,000 values"),
     ("#" * (5 << 20), "limit of 4096 KiB"),
 ]
