@@ -1,0 +1,164 @@
+"""Starts one spark-submit and records its start and end, so that a job needs no server to outlive it.
+
+Run as a script, with the standard library alone, in the attempt's folder. It inherits an exclusive flock on
+`LOCK` and hands it on to spark-submit, so the lock is held for as long as either lives, whatever becomes of
+process ids. `STARTED` is on disk before spark-submit runs. Hence a free lock with no `STARTED` means that
+nothing ran and nothing will, and a free lock with no `ENDED` means that the exit code is lost.
+
+A later version of the server may adopt a run, so these names and records must stay readable.
+"""
+
+import json
+import marshal
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any, NoReturn, TypedDict
+
+LOCK = "lock"
+BELL = "bell"
+"""A FIFO that gets a byte after each record. Not its end of file, which macOS does not report to kqueue."""
+STARTED = "started"
+ENDED = "ended"
+STOPPED = "stopped"
+"""Made by the server before it ends the job."""
+SIGNALLED = "signalled"
+"""Made by the server before it passes on a signal."""
+PROPERTIES = "spark.properties"
+
+GRACE_SECONDS = 10
+
+
+class Launch(TypedDict):
+    """Arrives on standard input, which keeps the caller's environment off the disk."""
+
+    command: list[bytes]
+    folder: bytes
+    environment: dict[bytes, bytes]
+    umask: int
+    properties: bytes
+
+
+def lingers(group: int, session: int, if_unsure: bool) -> bool:
+    """Whether processes remain in a group whose leader has ended.
+
+    The JVM closes inherited descriptors in its children, so a Python driver holds no lock. Its ids are
+    trusted only if the session matches too and no new leader has taken the group's.
+    """
+    try:
+        os.killpg(group, 0)
+    except OSError:
+        return False
+    import subprocess
+
+    try:
+        table = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "pgid=", "-o", "stat="], text=True)
+    except (OSError, subprocess.CalledProcessError):
+        return if_unsure
+    rows = (line.split() for line in table.splitlines())
+    members = [int(pid) for pid, pgid, state in rows if int(pgid) == group and not state.startswith("Z")]
+    if group in members:
+        return False
+    for pid in members:
+        with suppress(OSError):
+            return os.getsid(pid) == session
+    return False
+
+
+def send(group: int, number: int) -> None:
+    # macOS answers EPERM for a group of zombies.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def main() -> None:
+    try:
+        launch: Launch = marshal.loads(sys.stdin.buffer.read())
+    except EOFError:  # the server died while writing; the next one starts afresh
+        return
+    if os.fork():  # so that the server has no child to reap
+        os._exit(0)
+    os.umask(0o077)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # A `killall python` or a logout must not cost a job its exit code.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    with open(PROPERTIES, "wb") as file:
+        file.write(launch["properties"])
+    try:
+        ending = _supervise(launch)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(PROPERTIES)
+    if os.path.exists(STARTED):
+        _record(ENDED, **ending)
+
+
+def _supervise(launch: Launch) -> dict[str, Any]:
+    complaints, complain = os.pipe()
+    if not (group := os.fork()):
+        _become_job(launch, complain)
+    os.close(complain)
+    refusal = os.read(complaints, 4096).decode(errors="replace")
+    code = os.waitstatus_to_exitcode(os.waitpid(group, 0)[1])
+    stopped = os.path.exists(STOPPED) or (code != 0 and os.path.exists(SIGNALLED))
+    if code or stopped:
+        # A Python driver outlives its JVM, and must not run beside a retry.
+        if not stopped:
+            send(group, signal.SIGTERM)
+        _clear(group)
+    return {"code": code, "stopped": stopped, "refusal": refusal}
+
+
+def _become_job(launch: Launch, complain: int) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        # Ignored and blocked signals are inherited, from Python itself and from whoever started the server.
+        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+            with suppress(OSError):
+                signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        _record(STARTED, group=os.getpid(), session=os.getsid(0), supervisor=os.getppid())
+        os.umask(launch["umask"])
+        os.chdir(launch["folder"])
+        os.execve(launch["command"][0], launch["command"], launch["environment"])
+    except OSError as error:
+        path = os.fsencode(error.filename or launch["command"][0])
+        os.write(complain, path + f": {error.strerror}".encode())
+    finally:
+        os._exit(127)
+
+
+def _clear(group: int) -> None:
+    """Gives what is left of the group time to tidy up, then kills it."""
+    deadline, pause = time.monotonic() + GRACE_SECONDS, 0.005
+    while lingers(group, os.getsid(0), if_unsure=True):
+        if (overdue := time.monotonic() - deadline) > 0:
+            send(group, signal.SIGKILL)
+            if overdue > 1:  # beyond killing, or zombies that cannot be told apart without `ps`
+                return
+        time.sleep(pause)
+        pause = min(2 * pause, 0.25)
+
+
+def _record(name: str, **facts: object) -> None:
+    with open(f"{name}.new", "w") as file:
+        json.dump({"at": time.time(), **facts}, file)
+        file.flush()
+        os.fsync(file.fileno())
+    os.rename(f"{name}.new", name)
+    folder = os.open(".", os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
+    with suppress(OSError):
+        # Opened for reading too, so that the lack of a listener raises no SIGPIPE.
+        bell = os.open(BELL, os.O_RDWR | os.O_NONBLOCK)
+        os.write(bell, b".")
+        os.close(bell)
+
+
+if __name__ == "__main__":
+    main()
