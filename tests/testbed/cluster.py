@@ -191,7 +191,8 @@ class Cluster:
         flags = f"""
             --etcd-servers http://127.0.0.1:{state.etcd_port} --feature-gates WatchList=false
             --secure-port {state.api_port} --tls-cert-file tls.crt --tls-private-key-file tls.key
-            --token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16
+            --token-auth-file tokens.csv --client-ca-file tls.crt
+            --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16
             --service-account-key-file sa.key --service-account-signing-key-file sa.key
             --service-account-issuer https://kubernetes.default.svc
             --kubelet-preferred-address-types InternalIP
