@@ -57,7 +57,8 @@ class Informer(Generic[T]):
                 await self._watch(self.version or await self._list())
             except KubeError as error:
                 failure = error
-                if not error.transient:  # the version has expired, or only lists are allowed
+                # The version has expired, or is from before a restore of etcd, or only lists are allowed.
+                if not error.transient or "Too large resource version" in str(error):
                     self.version = None
                 if error.status != 410:
                     self._set_trouble(error)

@@ -164,9 +164,8 @@ class Driver:
     async def _replay(self) -> None:
         life, name = self.life, self._checkpoint.pod
         existed = bool(life.pod or self._checkpoint.uid)
-        since = life.pod.metadata.resource_version if life.pod else self._checkpoint.since
         try:
-            async with aclosing(self._namespace.pods_named(name).replay(since)) as history:
+            async with aclosing(self._namespace.pods_named(name).replay(self._last_known())) as history:
                 async for change, pod in history:
                     self.see(pod, deleted=change == "DELETED")
                     if life.gone:
@@ -178,6 +177,13 @@ class Driver:
                 life.lose(f"there is no pod {name}, and the cluster no longer knows whether there was one")
         if existed:
             life.lose(f"the pod {name} was deleted, and the cluster no longer knows how it ended")
+
+    def _last_known(self) -> str:
+        """The latest version from before the pod's removal, and so the likeliest not to have expired."""
+        if not (pod := self.life.pod):
+            return self._checkpoint.since
+        cached = pod.metadata.uid in self._namespace.pods_of(self._attempt.job_id)
+        return (cached and self._namespace.version) or pod.metadata.resource_version
 
     def _adopt(self, pod: Pod) -> None:
         self._namespace.watch()

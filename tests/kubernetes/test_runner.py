@@ -1,0 +1,89 @@
+"""What many runs at once cost the API server."""
+
+import asyncio
+from collections import Counter
+
+import msgspec
+import pytest
+
+from portfire.kube.access import Access
+from portfire.kube.client import Client
+from portfire.kube.objects import path_to
+from portfire.spec.job import JobSpec
+from portfire.targets.kubernetes import runner as runners
+from tests.kubernetes.jobs import K8S
+
+pytestmark = pytest.mark.cluster
+
+
+class Attempt:
+    """The engine's side, in memory."""
+
+    def __init__(self, number, space, server, folder):
+        self.job_id = f"job{number}"
+        self.id = f"{self.job_id}-1"
+        conf = {
+            "spark.master": f"k8s://{server}",
+            "spark.submit.deployMode": "cluster",
+            f"{K8S}.namespace": space.name,
+            f"{K8S}.container.image": "i",
+        }
+        self.spec = JobSpec(application="local:///a.py", conf=conf, spark_version="4.0.0")
+        self.access = msgspec.json.encode(Access(server))
+        self.folder = folder
+        self.checkpoint = {}
+        self.saves = 0
+        self.details = {}
+
+    async def save(self, checkpoint):
+        self.checkpoint = checkpoint
+        self.saves += 1
+
+    def report(self, progress):
+        self.details = progress.details
+
+
+async def run_to_success(runner, attempt, kubelet):
+    following = asyncio.create_task(runner.run(attempt).follow())
+    while not attempt.checkpoint.get("owned"):
+        assert not following.done(), following.result()
+        await asyncio.sleep(0.02)
+    path = path_to("Pod", attempt.details["namespace"], attempt.details["pod"])
+    await kubelet.patch(f"{path}/status", {"status": {"phase": "Succeeded"}})
+    assert (await following).kind == "succeeded"
+
+
+def test_a_burst_shares_one_watch_polls_nothing_and_lets_go_afterwards(relay, space, tmp_path, monkeypatch):
+    monkeypatch.setattr(runners, "LINGER_SECONDS", 0.2)
+    first, *burst = [Attempt(number, space, relay.url, tmp_path) for number in range(51)]
+
+    async def scenario():
+        runner, kubelet = runners.KubernetesRunner(), Client(Access(relay.url))
+        await run_to_success(runner, first, kubelet)
+        await asyncio.gather(*(run_to_success(runner, attempt, kubelet) for attempt in burst))
+        await kubelet.close()
+        await asyncio.sleep(0.6)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    asyncio.run(scenario())
+    calls = Counter(request.split()[0] for request in relay.requests if not request.endswith("/status"))
+    # A ConfigMap, a Service and a pod for each. The reads are one version, one list and the watch.
+    assert calls.pop("GET") <= 4
+    assert calls == {"POST": 51 * 3, "PATCH": 51 * 2, "DELETE": 51 * 2}
+    assert {attempt.saves for attempt in burst} == {3}
+
+
+def test_following_again_after_the_end_gives_the_same_outcome(relay, space, tmp_path):
+    attempt = Attempt(0, space, relay.url, tmp_path)
+
+    async def scenario():
+        runner, kubelet = runners.KubernetesRunner(), Client(Access(relay.url))
+        await run_to_success(runner, attempt, kubelet)
+        await runner.run(attempt).remove()
+        assert not space.get("pods")
+        assert (await runner.run(attempt).follow()).kind == "succeeded"
+        await kubelet.close()
+        await runner.close()
+
+    asyncio.run(scenario())
+    assert space.drivers_ever_created() == 1
