@@ -33,11 +33,11 @@ def test_small_files_travel_with_the_job(tmp_path):
         "spark.files": "a.py#c.py",
     }
     built = Built(job(tmp_path, conf, "my job.py"))
-    assert mounted(built) == files
+    assert mounted(built) == files | {"c.py": b"a"}
     assert built.container_of("driver")["args"][-1] == f"{MOUNTED}/my%20job.py"
     assert built.conf["spark.submit.pyFiles"] == f"{MOUNTED}/a.py,{MOUNTED}/b.py,s3a://b/*.zip"
     assert built.conf["spark.archives"] == f"{MOUNTED}/env.zip#env"
-    assert built.conf["spark.files"] == f"{MOUNTED}/a.py#c.py"
+    assert built.conf["spark.files"] == f"{MOUNTED}/c.py"
 
 
 def test_two_files_may_share_a_name(tmp_path):

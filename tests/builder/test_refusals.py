@@ -24,6 +24,7 @@ SETTINGS = [
     ({"spark.remote": "sc://localhost"}, "spark.remote.*cannot be combined"),
     ({"spark.driver.bindAddress": "0.0.0.0"}, "bindAddress.*cannot be set"),
     ({"spark.driver.memory": "1.5g"}, "spark.driver.memory .from --conf. is '1.5g'"),
+    ({"spark.executor.memory": "2Gi", "spark.portfire.sparkVersion": "4.1.0"}, "from 4.2; write 2g"),
     ({"spark.executor.cores": "0"}, "spark.executor.cores"),
     ({"spark.executor.instances": "0"}, "spark.executor.instances"),
     ({"spark.ui.port": "70000"}, "spark.ui.port.*65535"),
@@ -51,6 +52,7 @@ SETTINGS = [
     ({"spark.sql.huge": "x" * (1 << 20)}, "spark.properties.*1,024 KiB"),
     ({"spark.files": "gone.txt"}, "spark.files .*gone.txt is not a file.*local://"),
     ({"spark.submit.pyFiles": "."}, "is a folder"),
+    ({"spark.files": "a#../b"}, "plain file name"),
     ({"spark.jars": "lib/*.jar"}, "matches no file"),
 ]
 

@@ -14,6 +14,7 @@ class Case:
     line: str
     env: dict = field(default_factory=dict)
     since: tuple = (3, 5)
+    before: tuple = (99, 0)
 
 
 def _jar(manifest, padding=b""):
@@ -148,6 +149,7 @@ CASES = {
         "--conf spark.driver.memory=2048 --conf spark.driver.memoryOverhead=1Gb"
         f" --conf spark.pyspark.python=/a/python --conf spark.pyspark.driver.python=/b/python {PY}"
     ),
+    "binary suffixes": Case(f"--driver-memory 2Gi --executor-memory 512MiB {PY}", since=(4, 2)),
     "least overhead": Case(f"--conf spark.driver.minMemoryOverhead=700m {JAR}"),
     "labels, selectors and images": Case(
         "--conf K.driver.label.team=data --conf K.executor.label.team=data --conf K.driver.pod.name=fixed"
@@ -263,7 +265,8 @@ CASES = {
 }
 
 REFUSED = {
-    "a Kubernetes quantity as memory": Case(f"--driver-memory 2.5Gi {PY}"),
+    "a fraction as memory": Case(f"--driver-memory 2.5g {PY}"),
+    "binary suffixes": Case(f"--driver-memory 2Gi {PY}", before=(4, 2)),
     "no executors": Case(f"--num-executors 0 {PY}"),
     "a reserved label": Case(f"--conf K.driver.label.spark-role=boss {PY}"),
     "a bind address": Case(f"--conf spark.driver.bindAddress=0.0.0.0 {PY}"),

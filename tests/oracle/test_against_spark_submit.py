@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.spark, pytest.mark.cluster]
 
 RELEASES = [
     pyspark.__version__,
-    *(pytest.param(each, marks=pytest.mark.slow) for each in ("3.5.10", "4.0.5")),
+    *(pytest.param(each, marks=pytest.mark.slow) for each in ("3.5.10", "4.0.5", "4.1.4", "4.2.1")),
 ]
 
 
@@ -35,6 +35,8 @@ class Bench:
 
     def prepare(self, case):
         """A new namespace, with the arguments and the environment that submit the case to it."""
+        if not case.since <= self.release < case.before:
+            pytest.skip("not for this release of Spark")
         namespace = f"oracle-{secrets.token_hex(4)}"
         call(self.cluster, "api/v1/namespaces", {"metadata": {"name": namespace}})
         line = f"--master k8s://{self.cluster.server.removeprefix('https://')} --deploy-mode cluster"
@@ -89,8 +91,6 @@ def bench(request, api_cluster, tmp_path_factory):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_stored_objects_are_equal(bench, name):
-    if bench.release < CASES[name].since:
-        pytest.skip("this Spark lacks the feature")
     assert bench.by_portfire(CASES[name]) == bench.by_spark(CASES[name])
 
 

@@ -45,6 +45,19 @@ def split_alias(uri: str) -> tuple[str, str]:
     return file, mark + alias
 
 
+def dependency(key: str, uri: str) -> tuple[str, str]:
+    """An entry of one of `FILE_LISTS`: the file to deliver, and the alias that is left for Spark to apply.
+
+    Spark fails on a local file with an alias, unless it is an archive. Such a file is delivered renamed.
+    """
+    return split_alias(uri) if key == "spark.archives" else (uri, "")
+
+
+def delivered_name(uri: str) -> str:
+    file, alias = split_alias(uri)
+    return alias[1:] or path_of(file).rpartition("/")[2]
+
+
 def path_of(uri: str) -> str:
     """The path that a plain path, or a `file:` or `local:` URI, names."""
     if match := re.match(r"(?i)(?:file|local):(?://[^/]*)?(/.*)", uri):

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from portfire.spec.conf import Conf
-from portfire.spec.files import FILE_LISTS, is_local, split_alias
+from portfire.spec.files import FILE_LISTS, dependency, is_local
 
 Json = dict[str, Any]
 Role = Literal["driver", "executor"]
@@ -100,7 +100,7 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
     @property
     def local_dependencies(self) -> list[str]:
         """The application and the listed files, where they are on the submitter's machine."""
-        listed = [split_alias(uri)[0] for key in FILE_LISTS for uri in self.settings.listed(key)]
+        listed = [dependency(key, uri)[0] for key in FILE_LISTS for uri in self.settings.listed(key)]
         own = [self.application] if self.has_local_application else []
         return list(dict.fromkeys([*own, *filter(is_local, listed)]))
 

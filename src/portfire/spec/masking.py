@@ -68,10 +68,11 @@ def mask_job(spec: JobSpec) -> JobSpec:
     credentials = {
         value for key, value in spec.conf.items() if key.endswith("keytab") or ".authenticate." in key
     }
+    own = spec.files.keys() | spec.uploads.keys()
 
     def uri(text: str) -> str:
         """The names of the job's own files stay, since their content is found by them."""
-        return text if text.partition("#")[0] in spec.files.keys() | spec.uploads.keys() else mask_text(text)
+        return text if text in own or text.partition("#")[0] in own else mask_text(text)
 
     def setting(key: str, value: str) -> str:
         if key in FILE_LISTS:

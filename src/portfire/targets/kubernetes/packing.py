@@ -17,7 +17,7 @@ MAX_ATTACHED = 900 << 10
 def pack(spec: JobSpec, folder: Path) -> tuple[JobSpec, dict[str, Path]]:
     """The job with its local files named by absolute URIs, and those files that must be uploaded."""
     spec = _resolved(spec, folder)
-    paths = {uri: Path(path_of(uri)) for uri in spec.local_dependencies}
+    paths = {uri: Path(path_of(split_alias(uri)[0])) for uri in spec.local_dependencies}
     if spec.language == "java" and not spec.main_class and spec.application in paths:
         spec = replace(spec, main_class=_main_class(paths[spec.application]))
     sizes = {uri: path.stat().st_size for uri, path in paths.items()}
@@ -55,6 +55,8 @@ def _expanded(uri: str, folder: Path) -> list[str]:
     if not is_local(uri):
         return [uri]
     name, alias = split_alias(uri)
+    if "/" in alias or alias.startswith("#..") or alias in ("#", "#."):
+        raise InvalidInput(f"what follows the `#` of {uri} must be a plain file name")
     name = path_of(name)
     if os.path.exists(folder / name) or not re.search(r"[*?\[]", name):
         return [_file_uri(folder / name) + alias]

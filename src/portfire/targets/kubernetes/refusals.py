@@ -5,7 +5,7 @@ import re
 from portfire.errors import InvalidInput
 from portfire.spec import units
 from portfire.spec.conf import K8S, Conf
-from portfire.spec.footprint import footprint
+from portfire.spec.footprint import footprint, spark_release
 from portfire.spec.job import ROLES, SHELLS, JobSpec
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.names import APP_ID_LABEL, ATTEMPT_LABEL, JOB_LABEL
@@ -16,6 +16,9 @@ _SERVERS = {
     "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2": "the Thrift server",
     "org.apache.spark.sql.connect.service.SparkConnectServer": "the Connect server",
 }
+_MEMORY = re.compile(
+    r"spark\.((driver|executor)\.(pyspark\.)?(minM|m)emory(Overhead)?|memory\.offHeap\.size)"
+)
 _RESERVED_LABELS = (APP_ID_LABEL, "spark-app-name", "spark-role", "spark-version", JOB_LABEL, ATTEMPT_LABEL)
 
 
@@ -23,6 +26,7 @@ def refuse_unsupported(spec: JobSpec) -> None:
     _application(spec)
     _steps(spec.settings)
     _pods(spec)
+    _sizes(spec)
     _kerberos(spec)
 
 
@@ -72,6 +76,14 @@ def _pods(spec: JobSpec) -> None:
             raise conf.invalid(template, f"cannot be used in a manifest; put the pod in spec.{role}.template")
         if template in conf and role not in spec.templates:
             raise conf.invalid(template, "names a file that was not sent with the job")
+
+
+def _sizes(spec: JobSpec) -> None:
+    if spark_release(spec) >= (4, 2):
+        return
+    for key, value in spec.conf.items():
+        if _MEMORY.fullmatch(key) and (size := re.fullmatch(r"([0-9]+[kmgtp])ib?", value.strip().lower())):
+            raise spec.settings.invalid(key, f"is {value}, which Spark reads only from 4.2; write {size[1]}")
 
 
 def _kerberos(spec: JobSpec) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from portfire.errors import PortfireError
 from portfire.spec.conf import Conf
-from portfire.spec.files import path_of, scheme
+from portfire.spec.files import delivered_name, path_of, scheme
 from portfire.spec.installation import Submitter
 from portfire.spec.job import JobSpec
 from portfire.spec.masking import mask_message
@@ -34,8 +34,8 @@ def destinations(spec: JobSpec, files: Mapping[str, Path], by: Submitter) -> dic
     if scheme(root) == "file" and not root.startswith("file:"):
         root = (by.folder / root).as_uri()
     return {
-        uri: f"{root}/spark-upload-{as_uuid(os.urandom(16).hex())}/{quote(path.name)}"
-        for uri, path in files.items()
+        uri: f"{root}/spark-upload-{as_uuid(os.urandom(16).hex())}/{quote(delivered_name(uri))}"
+        for uri in files
     }
 
 
@@ -44,7 +44,7 @@ def send(spec: JobSpec, files: Mapping[str, Path], by: Submitter) -> None:
         destination = spec.uploads[uri]
         try:
             if scheme(destination) == "file":
-                copy = Path(path_of(destination)).with_name(path.name)
+                copy = Path(path_of(destination))
                 copy.parent.mkdir(parents=True)
                 shutil.copyfile(path, copy)
             else:

@@ -8,7 +8,7 @@ from base64 import b64encode
 from posixpath import basename
 from urllib.parse import quote
 
-from portfire.spec.files import path_of
+from portfire.spec.files import delivered_name
 from portfire.spec.job import JobSpec
 from portfire.targets.kubernetes.steps.draft import Draft
 
@@ -44,6 +44,6 @@ def _paths(spec: JobSpec) -> dict[str, str]:
     paths: dict[str, str] = {}
     for uri in spec.local_dependencies:
         if uri in spec.files:
-            name = basename(path_of(uri))
+            name = delivered_name(uri)
             paths[uri] = f"{len(paths)}.d/{name}" if name in paths.values() else name
     return paths

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from portfire.errors import InvalidInput
 from portfire.spec.conf import K8S
-from portfire.spec.files import FILE_LISTS, is_local, split_alias
+from portfire.spec.files import FILE_LISTS, dependency, is_local
 from portfire.spec.job import JobSpec
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.steps.attachments import attached_uris
@@ -31,8 +31,8 @@ def as_submitted(spec: JobSpec, now: float) -> JobSpec:
 
     moved = attached_uris(spec) | spec.uploads
 
-    def reachable(uri: str) -> str:
-        file, alias = split_alias(uri)
+    def reachable(key: str, uri: str) -> str:
+        file, alias = dependency(key, uri)
         if file not in moved:
             raise InvalidInput(f"{file} was not sent with the job; write local:// for a file in the image")
         return moved[file] + alias
@@ -43,9 +43,9 @@ def as_submitted(spec: JobSpec, now: float) -> JobSpec:
         lists["spark.jars"].append(application)
         application = "spark-internal" if is_local(application) else application
     elif spec.language != "java" and is_local(application):
-        application = reachable(application)
+        application = reachable("", application)
     for key, uris in lists.items():
         if uris or key == "spark.submit.pyFiles" or (key, spec.language) == ("spark.jars", "java"):
             remote = [uri for uri in uris if not is_local(uri)]
-            conf[key] = ",".join([*map(reachable, filter(is_local, uris)), *remote])
+            conf[key] = ",".join([reachable(key, uri) for uri in uris if is_local(uri)] + remote)
     return replace(spec, application=application, conf=conf)
