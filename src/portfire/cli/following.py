@@ -1,0 +1,147 @@
+"""The commands that follow and steer jobs."""
+
+import shlex
+from datetime import datetime
+
+import click
+
+from portfire.api import MAX_LISTED, JobStatus, JobSummary, Output, Retry
+from portfire.cli.options import caller, job_argument, json_option
+from portfire.cli.terminal import print_json, print_table, say
+from portfire.cli.watching import conclude, describe, duration, show_output, watch
+from portfire.client.client import Client
+from portfire.errors import did_you_mean
+from portfire.home import Home
+from portfire.scheduling.job import FINISHED, UNFINISHED
+from portfire.targets import target_of
+
+_STATES = (*UNFINISHED, *FINISHED)
+
+
+@click.command()
+@click.option("-n", "--limit", type=click.IntRange(1, MAX_LISTED), default=50, help="How many (default 50).")
+@click.option("--state", "lists", multiple=True, metavar="LIST", help=f"Any of {', '.join(_STATES)}.")
+@json_option
+def jobs(limit: int, lists: tuple[str, ...], as_json: bool) -> None:
+    """List jobs, newest first."""
+    states = [state.strip().lower() for each in lists for state in each.split(",")]
+    for state in set(states).difference(_STATES):
+        raise click.BadParameter(
+            f"{state!r} is not a state{did_you_mean(state, _STATES)}", param_hint="--state"
+        )
+    found = _client().jobs(limit, states)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (job.id, job.name[:40], job.state, job.target, _when(job.submitted_at), duration(job), job.reason)
+        for job in found
+    ]
+    print_table([("ID", "NAME", "STATE", "TARGET", "SUBMITTED", "TIME", "REASON"), *rows])
+
+
+@click.command()
+@job_argument
+@json_option
+def status(job_id: str, as_json: bool) -> None:
+    """Show one job."""
+    job = _client().status(job_id)
+    if as_json:
+        print_json(job)
+    else:
+        print_table([(f"{label}:", value) for label, value in _facts(job) if value])
+
+
+@click.command()
+@job_argument
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the job has finished.")
+@click.option("--attempt", type=click.IntRange(1), help="An earlier attempt, in place of the latest.")
+def logs(job_id: str, follow: bool, attempt: int | None) -> None:
+    """Print the driver's output."""
+    for frame in _client().log(job_id, attempt or 0, follow):
+        if isinstance(frame, Output) and not show_output(frame):
+            return
+
+
+@click.command()
+@job_argument
+@json_option
+def wait(job_id: str, as_json: bool) -> int:
+    """Wait for a job to finish, and exit as it did."""
+    job = watch(_client().changes(job_id))
+    if as_json:
+        print_json(job)
+    return conclude(job)
+
+
+@click.command()
+@job_argument
+@click.option("--no-wait", is_flag=True, help="Return before it has stopped.")
+@json_option
+def kill(job_id: str, no_wait: bool, as_json: bool) -> None:
+    """Stop a job for good."""
+    client = _client()
+    job = client.kill(job_id)
+    _report(job if no_wait or job.finished else watch(client.changes(job_id)), as_json)
+
+
+@click.command()
+@job_argument
+@click.option("--wait", "and_wait", is_flag=True, help="Follow it as `submit` does.")
+@json_option
+def retry(job_id: str, and_wait: bool, as_json: bool) -> int:
+    """Run a failed or killed job again, or start a held one now."""
+    if and_wait and as_json:
+        raise click.UsageError("--json cannot go with --wait, as standard output is then the job's")
+    client = _client()
+    before = client.status(job_id)
+    access = target_of(before.target_kind).access(client.spec(job_id), caller())
+    job = client.retry(job_id, Retry(before.attempts, access))
+    _report(job, as_json)
+    if and_wait:
+        return conclude(watch(client.log(job.id, before.attempts + 1, follow=True)))
+    if not as_json:
+        click.echo(job.id)
+    return 0
+
+
+def _client() -> Client:
+    return Client(Home.of_user())
+
+
+def _report(job: JobSummary, as_json: bool) -> None:
+    if as_json:
+        print_json(job)
+    else:
+        say(describe(job))
+
+
+def _facts(job: JobStatus) -> list[tuple[str, str]]:
+    attempts = [
+        (f"attempt {each.number}", ": ".join(filter(None, (each.outcome or job.state, each.reason))))
+        for each in job.history
+    ]
+    return [
+        ("id", job.id),
+        ("name", job.name),
+        ("state", job.state),
+        ("reason", job.reason),
+        ("exit code", "" if job.exit_code is None else str(job.exit_code)),
+        ("application", shlex.join([job.application, *job.arguments])),
+        ("class", job.main_class or ""),
+        ("target", job.target),
+        *(job.place | job.details).items(),
+        ("submitted", _when(job.submitted_at)),
+        ("started", _when(job.started_at)),
+        ("ended", _when(job.ended_at)),
+        ("time", duration(job)),
+        *(attempts if len(attempts) > 1 else ()),
+        *(("note", note) for note in job.notes),
+    ]
+
+
+def _when(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
+
+
+COMMANDS = (jobs, status, logs, wait, kill, retry)

@@ -1,0 +1,39 @@
+"""Joins the commands, and turns failures into messages."""
+
+import os
+import signal
+import sys
+
+import click
+
+from portfire import __version__
+from portfire.cli import following, serving, submitting
+from portfire.cli.options import config_option
+from portfire.cli.terminal import say
+from portfire.errors import PortfireError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="portfire %(version)s")
+@config_option
+def portfire() -> None:
+    """One control plane for Apache Spark jobs."""
+
+
+for _command in (*submitting.COMMANDS, *following.COMMANDS, *serving.COMMANDS):
+    portfire.add_command(_command)
+
+
+def main() -> None:
+    try:
+        sys.exit(portfire.main(prog_name="portfire", standalone_mode=False))
+    except PortfireError as error:
+        say(str(error))
+        sys.exit(1)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        # Dying of the signal is what tells a calling shell script to stop too.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)

@@ -1,0 +1,1 @@
+"""What a caller does: makes a job ready, and talks to the server."""

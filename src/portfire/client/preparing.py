@@ -1,0 +1,69 @@
+"""Chooses a job's target, and has it make the job self-contained."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from portfire.api import Submission
+from portfire.errors import did_you_mean
+from portfire.home import Home
+from portfire.spec import policy
+from portfire.spec.installation import Submitter
+from portfire.spec.job import JobSpec
+from portfire.spec.settings import Settings, TargetSettings, load_settings
+from portfire.targets import target_of
+
+_BUILT_IN = {"local": TargetSettings("local"), "kubernetes": TargetSettings("kubernetes")}
+
+
+class Prepared(Struct):
+    target: str
+    settings: TargetSettings
+    spec: JobSpec
+
+    def submission(self, by: Submitter) -> Submission:
+        kind = self.settings.kind
+        return Submission(self.target, kind, self.spec, target_of(kind).access(self.spec, by))
+
+
+def find_settings(named: Path | None, home: Home) -> Settings:
+    """From the file named, else the running server's, else the home's."""
+    path = named or next(
+        (each.resolve() for each in (home.served_settings, home.settings) if each.exists()), None
+    )
+    return load_settings(path.absolute()) if path else Settings()
+
+
+def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = False) -> Prepared:
+    targets = _BUILT_IN | settings.targets
+    name = spec.conf.get(policy.TARGET, "kubernetes" if _meant_for_kubernetes(spec) else "local")
+    if name not in targets:
+        hint = did_you_mean(name, targets) or f"; there are {', '.join(targets)}"
+        raise spec.settings.invalid(policy.TARGET, f"is {name!r}, which is not a target{hint}")
+    target = targets[name]
+    if target.kind == "kubernetes":
+        spec = _without_other_masters(spec, name)
+    spec = spec.underlaid(target.conf, f"targets.{name}.conf")
+    policy.policy(spec.settings)  # a bad option is refused before anything is uploaded
+    return Prepared(name, target, target_of(target.kind).prepare(spec, target, by, offline))
+
+
+def _meant_for_kubernetes(spec: JobSpec) -> bool:
+    return spec.extras is not None or (spec.master.startswith("k8s://") and spec.in_cluster_mode)
+
+
+def _without_other_masters(spec: JobSpec, target: str) -> JobSpec:
+    """The machine's defaults yield to a chosen target. A clash that the job itself states is refused."""
+    clashes = {
+        "spark.master": not spec.master.startswith("k8s://"),
+        "spark.submit.deployMode": not spec.in_cluster_mode,
+    }
+    for key in [key for key, clash in clashes.items() if clash and key in spec.conf]:
+        origin = spec.origins[key]
+        if not origin.startswith("$") and not origin.endswith("spark-defaults.conf"):
+            problem = f"is {spec.conf[key]!r}, but the target {target} runs drivers on Kubernetes"
+            raise spec.settings.invalid(key, problem)
+        spec = replace(spec, conf=dict(spec.conf), origins=dict(spec.origins))
+        del spec.conf[key], spec.origins[key]
+    return spec

@@ -1,0 +1,1 @@
+"""Carries out the scheduler's commands, and feeds the results back to it."""

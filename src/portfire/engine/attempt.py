@@ -1,0 +1,122 @@
+"""The engine's side of one attempt: what its run may read and save, and what becomes of its reports."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import json
+from msgspec.structs import replace
+
+from portfire.engine.journal import Journal
+from portfire.scheduling.causes import cause_of
+from portfire.scheduling.job import attempt_id
+from portfire.scheduling.messages import Ended, Event, Progressed
+from portfire.scheduling.reports import Outcome, Progress
+from portfire.spec.job import Json
+from portfire.spec.masking import mask_message
+from portfire.store.store import Store
+from portfire.targets.base import Runner
+
+_TAIL_BYTES = 256 << 10
+_PAUSES_AFTER_FAULTS = (1, 5, 30)
+
+log = logging.getLogger(__name__)
+
+
+class LiveAttempt:
+    def __init__(
+        self,
+        job_id: str,
+        number: int,
+        folder: Path,
+        runner: Runner,
+        store: Store,
+        journal: Journal,
+        tell: Callable[[Event], None],
+    ) -> None:
+        self.id = attempt_id(job_id, number)
+        self.job_id = job_id
+        self.number = number
+        self.folder = folder
+        self.spec = store.spec(job_id)
+        self.access = store.access(job_id)
+        self.checkpoint = store.checkpoint(job_id, number)
+        self._runner = runner
+        self._journal = journal
+        self._tell = tell
+        self._reported: Progress | None = None
+        self._stopped = False
+        self._looking = False
+        self.run = runner.run(self)
+
+    async def save(self, checkpoint: Json) -> None:
+        self.checkpoint = checkpoint
+        self._journal.batch.checkpoints[self.job_id, self.number] = json.encode(checkpoint)
+        await self._journal.durable()
+
+    def report(self, progress: Progress) -> None:
+        if progress != self._reported:
+            self._pass_on(progress, fresh=False)
+
+    def stop(self, signal: int | None) -> None:
+        self._stopped |= signal is None
+        self.run.stop(signal)
+
+    async def follow(self) -> None:
+        outcome = await self._outcome()
+        cause = self._cause() if outcome.kind == "failed" else ""
+        message = mask_message(": ".join(filter(None, (outcome.message, cause))), self.spec)
+        self._tell(Ended(self.job_id, self.number, replace(outcome, message=message)))
+
+    async def look(self) -> None:
+        if self._looking:
+            return
+        self._looking = True
+        try:
+            progress = await self.run.look()
+        except Exception:
+            log.exception("%s: could not be looked at", self.id)
+            await asyncio.sleep(_PAUSES_AFTER_FAULTS[-1])
+            progress = self._reported or Progress()
+        finally:
+            self._looking = False
+        if progress:
+            self._pass_on(progress, fresh=True)
+
+    async def _outcome(self) -> Outcome:
+        """A fault here, such as too many open files, says nothing of the job, so the run is adopted anew."""
+        pauses = iter(_PAUSES_AFTER_FAULTS)
+        while True:
+            try:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                return await self.run.follow()
+            except Exception as fault:
+                log.exception("%s: could not be followed", self.id)
+                message = f"Portfire could not follow it: {fault!r}"
+            if (pause := next(pauses, None)) is None:
+                return Outcome("unknown", message)
+            self.report(replace(self._reported or Progress(), reason=message))
+            await asyncio.sleep(pause)
+            self.run = self._runner.run(self)
+            if self._stopped:
+                self.run.stop()
+
+    def _pass_on(self, progress: Progress, fresh: bool) -> None:
+        self._reported = progress
+        if progress.reason:
+            progress = replace(progress, reason=mask_message(progress.reason, self.spec))
+        self._tell(Progressed(self.job_id, self.number, progress, fresh))
+
+    def _cause(self) -> str:
+        return cause_of(_tail(self.folder / "stdout"), _tail(self.folder / "stderr"))
+
+
+def _tail(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""

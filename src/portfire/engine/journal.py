@@ -1,0 +1,64 @@
+"""Group commit: changes made while one transaction is being written all go into the next."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
+
+from portfire.engine.waiting import within
+from portfire.scheduling.job import Job
+from portfire.store.store import Batch, Store
+
+
+class _Entry:
+    def __init__(self) -> None:
+        self.batch = Batch()
+        self.then: list[Callable[[], object]] = []
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open = _Entry()
+        self._writing = _Entry()
+        self._wanted = asyncio.Event()
+
+    @property
+    def batch(self) -> Batch:
+        """Where to put changes. They are written once `then` or `durable` has been called."""
+        return self._open.batch
+
+    def then(self, action: Callable[[], object]) -> None:
+        """Runs `action` when all changes so far are durable. Actions run in the order given."""
+        self._open.then.append(action)
+        self._wanted.set()
+
+    async def durable(self) -> None:
+        done = asyncio.Event()
+        self.then(done.set)
+        await done.wait()
+
+    def latest(self, job_id: str) -> Job | None:
+        """The job as last saved, durable or not."""
+        unwritten = self._open.batch.jobs.get(job_id) or self._writing.batch.jobs.get(job_id)
+        return unwritten or self._store.find(job_id)
+
+    async def run(self) -> NoReturn:
+        """Ends only by a failure to write, after which memory is ahead of the disk and must be dropped."""
+        loop = asyncio.get_running_loop()
+        # A thread of its own, so that slow name lookups or file copies never hold up a commit.
+        with ThreadPoolExecutor(1) as thread:
+            erased = True  # the last server may have died before it scrubbed
+            while True:
+                if erased and not await within(0.05, self._wanted):
+                    await loop.run_in_executor(thread, self._store.scrub)
+                    erased = False
+                await self._wanted.wait()
+                self._wanted.clear()
+                entry, self._open = self._open, _Entry()
+                self._writing = entry
+                await loop.run_in_executor(thread, self._store.commit, entry.batch)
+                self._writing = _Entry()
+                erased = erased or bool(entry.batch.retired)
+                for action in entry.then:
+                    action()

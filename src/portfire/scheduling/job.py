@@ -1,0 +1,77 @@
+"""What is known of a job. Times are in seconds since the epoch."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from portfire.scheduling.reports import Outcome, Progress
+from portfire.spec.policy import Policy
+from portfire.spec.settings import TargetKind
+
+State = Literal["queued", "starting", "running", "succeeded", "failed", "killed"]
+UNFINISHED: tuple[State, ...] = ("queued", "starting", "running")
+FINISHED: tuple[State, ...] = ("succeeded", "failed", "killed")
+
+ID_LENGTH = 12
+
+
+def attempt_id(job_id: str, number: int) -> str:
+    return f"{job_id}-{number}"
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    number: int
+    created_at: float
+    start_by: float | None
+    """None while only capacity is lacking. The time allowed begins anew after that."""
+    progress: Progress = Progress()
+    stopping: str | None = None
+    """Why it was told to stop."""
+    outcome: Outcome | None = None
+
+
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """The setbacks that count against each allowance of retries."""
+
+    failures: int = 0
+    refusals: int = 0
+    mishaps: int = 0
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    target: str
+    target_kind: TargetKind
+    policy: Policy
+    submitted_at: float
+    state: State = "queued"
+    reason: str = ""
+    """Why it is in that state, where there is something to say."""
+    attempt: Attempt | None = None
+    """The latest."""
+    tally: Tally = Tally()
+    not_before: float | None = None
+    """When a queued job may start. None holds it until it is retried by hand."""
+    unwanted: bool = False
+    """Someone has killed or interrupted it, so it gets no further attempt."""
+    ended_at: float | None = None
+    remove_at: float | None = None
+    """When to delete what a finished job left on its target."""
+
+    @property
+    def attempts(self) -> int:
+        return self.attempt.number if self.attempt else 0
+
+    @property
+    def finished(self) -> bool:
+        return self.state in FINISHED
+
+    @property
+    def live_attempt(self) -> Attempt | None:
+        return self.attempt if self.attempt and not self.attempt.outcome else None
+
+    @property
+    def active(self) -> bool:
+        """Whether there is anything left to do for it."""
+        return not self.finished or self.remove_at is not None

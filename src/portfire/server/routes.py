@@ -1,0 +1,155 @@
+"""The API, which is served on the private socket alone."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import Annotated, TypeVar
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from portfire import api
+from portfire.engine import following
+from portfire.engine.engine import Engine
+from portfire.errors import InvalidInput, NoSuchJob, PortfireError
+from portfire.scheduling.job import Job, State
+from portfire.server import views
+from portfire.server.tenure import Tenure
+
+T = TypeVar("T")
+
+_HISTORY_SHOWN = 100
+
+log = logging.getLogger(__name__)
+
+
+class _Listing(msgspec.Struct):
+    limit: Annotated[int, msgspec.Meta(ge=1, le=api.MAX_LISTED)] = 50
+    state: list[State] = []
+
+
+class _Reading(api.Cursor):
+    follow: bool = False
+
+
+def application(engine: Engine, tenure: Tenure) -> web.Application:
+    routes = _Routes(engine, tenure)
+    app = web.Application(middlewares=[routes.serve], client_max_size=api.MAX_REQUEST_BYTES)
+    app.add_routes(
+        [
+            web.post("/v1/jobs", routes.submit),
+            web.get("/v1/jobs", routes.jobs),
+            web.get("/v1/jobs/{id}", routes.status),
+            web.get("/v1/jobs/{id}/spec", routes.spec),
+            web.get("/v1/jobs/{id}/changes", routes.changes),
+            web.get("/v1/jobs/{id}/log", routes.log),
+            web.post("/v1/jobs/{id}/kill", routes.kill),
+            web.post("/v1/jobs/{id}/retry", routes.retry),
+            web.get("/v1/server", routes.server),
+            web.post("/v1/server/stop", routes.stop),
+        ]
+    )
+    return app
+
+
+class _Routes:
+    def __init__(self, engine: Engine, tenure: Tenure) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._tenure = tenure
+
+    @web.middleware
+    async def serve(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._tenure.gives_way_to(request.headers.get(api.VERSION_HEADER)):
+            return _reply(api.Problem("the server is making way for a newer one"), status=503)
+        try:
+            with self._tenure.in_use():
+                return await handler(request)
+        except web.HTTPException as error:
+            return _reply(api.Problem(error.text or error.reason), status=error.status)
+        except PortfireError as error:
+            status = 404 if isinstance(error, NoSuchJob) else 400 if isinstance(error, InvalidInput) else 500
+            return _reply(api.Problem(str(error)), status=status)
+        except Exception as fault:
+            log.exception("%s %s", request.method, request.path)
+            problem = f"the server failed with {type(fault).__name__}; see {self._engine.home.server_log}"
+            return _reply(api.Problem(problem), status=500)
+
+    async def submit(self, request: web.Request) -> web.Response:
+        if not (key := request.headers.get(api.KEY_HEADER)):
+            raise InvalidInput(f"the header {api.KEY_HEADER} is missing")
+        return _reply(views.summary(await self._engine.submit(key, await _body(request, api.Submission))))
+
+    async def jobs(self, request: web.Request) -> web.Response:
+        listing = _query(request, _Listing, state=request.query.getall("state", []))
+        return _reply([views.summary(job) for job in self._store.newest(listing.limit, listing.state)])
+
+    async def status(self, request: web.Request) -> web.Response:
+        job = self._store.job(request.match_info["id"])
+        return _reply(
+            views.status(job, self._store.spec(job.id), self._store.history(job.id, _HISTORY_SHOWN))
+        )
+
+    async def spec(self, request: web.Request) -> web.Response:
+        """Unmasked, since a retry's access may be drawn from the job's own settings."""
+        return _reply(self._store.spec(request.match_info["id"]))
+
+    async def changes(self, request: web.Request) -> web.StreamResponse:
+        return await _stream(request, following.changes(self._engine, request.match_info["id"]))
+
+    async def log(self, request: web.Request) -> web.StreamResponse:
+        reading = _query(request, _Reading)
+        cursor = api.Cursor(reading.attempt, reading.stdout, reading.stderr)
+        read = following.log_and_changes if reading.follow else following.log_so_far
+        return await _stream(request, read(self._engine, request.match_info["id"], cursor))
+
+    async def kill(self, request: web.Request) -> web.Response:
+        kill = await _body(request, api.Kill)
+        return _reply(views.summary(await self._engine.kill(request.match_info["id"], kill.signal)))
+
+    async def retry(self, request: web.Request) -> web.Response:
+        retry = await _body(request, api.Retry)
+        job = await self._engine.retry(request.match_info["id"], retry.after_attempt, retry.access)
+        return _reply(views.summary(job))
+
+    async def server(self, request: web.Request) -> web.Response:
+        return _reply(self._tenure.status())
+
+    async def stop(self, request: web.Request) -> web.Response:
+        self._tenure.end()
+        return _reply(self._tenure.status())
+
+
+async def _stream(request: web.Request, items: AsyncGenerator[api.Output | Job]) -> web.StreamResponse:
+    """One frame to a line. The status waits for the first item, so that a bad request still gets its own."""
+    response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+
+    async def send(frame: api.Frame) -> None:
+        await response.prepare(request)
+        await response.write(msgspec.json.encode(frame) + b"\n")
+
+    with suppress(ConnectionError):
+        async with aclosing(items):
+            async for item in items:
+                await send(api.Update(views.summary(item)) if isinstance(item, Job) else item)
+        await send(api.End())
+    return response
+
+
+def _reply(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+async def _body(request: web.Request, model: type[T]) -> T:
+    try:
+        return msgspec.json.decode(await request.read(), type=model)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidInput(f"the request's body: {error}") from None
+
+
+def _query(request: web.Request, model: type[T], **lists: list[str]) -> T:
+    try:
+        return msgspec.convert(dict(request.query) | lists, model, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"the request's query: {error}") from None
