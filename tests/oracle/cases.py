@@ -117,11 +117,18 @@ CASES = {
     "properties file": Case(f"--properties-file job.properties {PY}", {"SPARK_CONF_DIR": "@/conf"}),
     "conf folder": Case(PY, {"SPARK_CONF_DIR": "@/conf", "SPARK_EXECUTOR_CORES": "7"}),
     "precedence": Case(
-        "--driver-memory 4g --conf spark.driver.memory=5g --conf spark.executor.memory=1g"
+        "--conf spark.driver.memory=5g --driver-memory 4g --conf spark.executor.memory=1g"
         " --conf spark.executor.memory=2g --name first --name last --conf other.key=1"
         f" --properties-file job.properties --load-spark-defaults {JAR}",
         {"SPARK_CONF_DIR": "@/conf"},
         since=(4, 0),
+    ),
+    "a later conf beats some options": Case(
+        "--driver-memory 4g --conf spark.driver.memory=5g --executor-memory 4g -c spark.executor.memory=5g"
+        " --driver-java-options -Da --conf spark.driver.extraJavaOptions=-Db"
+        " --driver-class-path /a --conf spark.driver.extraClassPath=/b"
+        " --driver-library-path /a --conf spark.driver.extraLibraryPath=/b"
+        f" --driver-cores 2 --conf spark.driver.cores=3 --name a --conf spark.app.name=b {PY}"
     ),
     "extra properties file": Case(
         f"--properties-file job.properties --extra-properties-file extra.properties {PY}", since=(4, 2)

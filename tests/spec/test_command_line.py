@@ -35,6 +35,14 @@ def test_each_layer_wins_over_those_before_it_and_is_remembered(parse, tmp_path)
     assert winner(conf=[f"{MEMORY}=4g"], flags={"--executor-memory": "5g"}) == ("5g", "--executor-memory")
 
 
+@pytest.mark.parametrize(("role", "winner"), [("driver", "2g"), ("executor", "1g")])
+def test_a_later_conf_beats_only_the_options_that_sparks_launcher_reads(parse, role, winner):
+    flag, key = f"--{role}-memory", f"spark.{role}.memory"
+    options = {"flags": {flag: "1g"}, "conf": [f"{key}=2g"]}
+    assert parse(**options, typed=[flag, "1g", "-c", f"{key}=2g"]).conf[key] == winner
+    assert parse(**options, typed=[f"--conf={key}=2g", f"{flag}=1g"]).conf[key] == "1g"
+
+
 def test_a_properties_file_from_windows(parse, tmp_path):
     (tmp_path / "own").write_bytes("\ufeffspark.a = é \r\nspark.b=1,\\\r\n  2\r\n".encode())
     assert parse(properties_file="own").conf == {"spark.a": "é", "spark.b": "1,2"}

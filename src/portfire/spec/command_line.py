@@ -59,6 +59,15 @@ PORTFIRE_FLAGS = {
 }
 FLAGS = SPARK_FLAGS | PORTFIRE_FLAGS
 
+# Spark's launcher turns these into `--conf` where they stand, so a later `--conf` beats them.
+_READ_BY_LAUNCHER = (
+    "--driver-memory",
+    "--driver-java-options",
+    "--driver-library-path",
+    "--driver-class-path",
+    "--driver-default-class-path",
+)
+
 _VARIABLES = {
     "MASTER": "spark.master",
     "DEPLOY_MODE": "spark.submit.deployMode",
@@ -79,6 +88,8 @@ class CommandLine(Struct, kw_only=True):
     supervise: bool = False
     main_class: str | None = None
     proxy_user: str | None = None
+    typed: Sequence[str] = ()
+    """The words before the application, for the few options whose place among them matters."""
 
 
 def from_command_line(
@@ -117,9 +128,17 @@ def _layers(line: CommandLine, by: Submitter, load_defaults: bool) -> Iterator[t
         yield _read_properties(file), str(file)
     yield dict(map(_pair, line.conf)), "--conf"
     for flag, value in line.flags.items():
-        yield {FLAGS[flag].key: value}, flag
+        if not _overruled(flag, line.typed):
+            yield {FLAGS[flag].key: value}, flag
     if line.supervise:
         yield {"spark.driver.supervise": "true"}, "--supervise"
+
+
+def _overruled(flag: str, typed: Sequence[str]) -> bool:
+    names = (word.removeprefix("--conf=").partition("=")[0] for word in reversed(typed))
+    return (
+        flag in _READ_BY_LAUNCHER and next((n for n in names if n in (flag, FLAGS[flag].key)), flag) != flag
+    )
 
 
 def _read_properties(file: Path) -> dict[str, str]:

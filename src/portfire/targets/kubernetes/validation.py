@@ -5,7 +5,6 @@ import re
 from portfire.errors import InvalidInput
 from portfire.spec.conf import K8S, Conf
 from portfire.spec.job import ROLES, JobSpec, Json, Role
-from portfire.spec.policy import policy
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.build import build
 from portfire.targets.kubernetes.steps.credentials import secret_variables
@@ -20,7 +19,6 @@ _MAX_CONFIG_MAP = 1 << 20
 
 def validate(spec: JobSpec) -> None:
     conf = spec.settings
-    policy(conf)
     built = build(spec, "check-1", "check", now=0)
     volumes(conf, "executor")
     secret_variables(conf, "executor")
