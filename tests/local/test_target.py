@@ -169,6 +169,9 @@ def test_yarn_is_made_to_wait_and_not_to_rerun(by):
     [
         ("yarn", "report for application_17_0004", "stopped", "stopped", "-kill application_17_0004`"),
         ("yarn", "report for application_17_0004", "succeeded", "succeeded", ""),
+        ("yarn", "report for application_17_0004", "failed", "unknown", "may still be running"),
+        ("yarn", "application_17_0004 final status: FAILED", "failed", "failed", "ended as FAILED"),
+        ("yarn", "no such queue", "failed", "failed", ""),
         ("spark://m", "", "succeeded", "unknown", "level INFO"),
         ("k8s://m", "phase: Running\nphase: Failed", "succeeded", "failed", "ended as Failed"),
         ("k8s://m", "phase: Running\nphase: Succeeded", "succeeded", "succeeded", ""),

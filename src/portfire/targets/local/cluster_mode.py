@@ -2,9 +2,10 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple
 
 from portfire.scheduling.reports import Outcome
 from portfire.spec import policy
@@ -19,9 +20,11 @@ class _Manager(Struct, frozen=True):
     driver: str
     """Finds the driver's id in the log."""
     kill: str
-    state: str | None = None
-    """Finds the driver's last state in the log, where spark-submit exits with 0 whatever it was."""
-    success: str = ""
+    state: str
+    """Finds the state in which the driver ended."""
+    success: str
+    exit_tells: bool = False
+    """Whether spark-submit exits with 0 only if the driver succeeded."""
 
 
 _MANAGERS = {
@@ -29,6 +32,9 @@ _MANAGERS = {
         {"spark.yarn.submit.waitAppCompletion": "true"},
         driver=r"\b(application_\d+_\d+)",
         kill="yarn application -kill {driver}",
+        state=r"final status: (SUCCEEDED|FAILED|KILLED)",
+        success="SUCCEEDED",
+        exit_tells=True,
     ),
     "spark": _Manager(
         # Spark's REST client never waits.
@@ -90,21 +96,21 @@ def outcome(spec: JobSpec, of_submit: Outcome, folder: Path) -> Outcome:
     manager = _manager(spec)
     if not manager:
         return of_submit
-    driver = _last(manager.driver, folder)
-    state = manager.state and _last(manager.state, folder)
-    if of_submit.kind in ("succeeded", "failed") and state:
-        if state == manager.success:
-            return of_submit
+    driver, state = _last(manager.driver, folder), _last(manager.state, folder)
+    _, message, code, at = astuple(of_submit)
+    if state == manager.success or (of_submit.kind == "succeeded" and manager.exit_tells):
+        return Outcome("succeeded", "", 0, at)
+    if state:
         message = f"{driver or 'the driver'} ended as {state}; its output is on the cluster"
-        return Outcome("failed", message, of_submit.exit_code or 1, of_submit.ended_at)
-    if of_submit.kind == "succeeded" and manager.state:
-        message = "spark-submit did not log how the driver ended, which it does at level INFO"
-        return Outcome("unknown", message, None, of_submit.ended_at)
-    if of_submit.kind in ("stopped", "unknown") or (of_submit.exit_code or 0) in range(129, 160):
-        kill = manager.kill.format(master=spec.master, driver=driver or "ID")
-        warning = f"the driver may still be running on the cluster; end it with `{kill}`"
-        return replace(of_submit, message="; ".join(filter(None, (of_submit.message, warning))))
-    return of_submit
+        return Outcome("failed", message, code or 1, at)
+    if of_submit.kind == "succeeded":
+        return Outcome("unknown", "spark-submit logs how the driver ended only at level INFO", None, at)
+    if of_submit.kind == "failed" and not driver:
+        return of_submit
+    kill = manager.kill.format(master=spec.master, driver=driver or "ID")
+    warning = f"the driver may still be running on the cluster; end it with `{kill}`"
+    kind: Literal["stopped", "unknown"] = "stopped" if of_submit.kind == "stopped" else "unknown"
+    return Outcome(kind, f"spark-submit: {message}; {warning}" if message else warning, code, at)
 
 
 def _last(pattern: str, folder: Path) -> str | None:
