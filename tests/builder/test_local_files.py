@@ -115,6 +115,15 @@ def test_an_upload_to_s3_uses_the_jobs_own_endpoint_and_keys(large, s3, prefix):
     assert s3.get_object(Bucket="jobs", Key=f"{folder}/big data.bin")["Body"].read() == LARGE
 
 
+def test_an_upload_falls_back_on_the_aws_profile(large, s3, tmp_path, monkeypatch):
+    s3.create_bucket(Bucket="profile")
+    (tmp_path / "aws").write_text("[default]\naws_access_key_id=dummy\naws_secret_access_key=dummy")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "aws"))
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    large({"spark.hadoop.fs.s3a.endpoint": s3.meta.endpoint_url, UPLOAD: "s3://profile"})
+    assert [each["Size"] for each in s3.list_objects(Bucket="profile")["Contents"]] == [len(LARGE)]
+
+
 def test_a_failed_upload_says_why(large, s3):
     with pytest.raises(PortfireError, match=r"(?s)cannot upload .*big data.bin to s3a://gone/.*NoSuchBucket"):
         large(s3a(s3) | {UPLOAD: "s3a://gone"})

@@ -59,6 +59,12 @@ def test_applications_among_other_documents(read):
     assert "(ConfigMap) are left to kubectl" in first.notes[0]
 
 
+def test_a_setting_with_no_value_gets_a_note(read):
+    [spec] = read(HEAD + "  sparkConf:\n    spark.a:\n    spark.b: ''\n")
+    assert (spec.conf.get("spark.a"), spec.conf["spark.b"]) == (None, "")
+    assert "app.yaml:7: spec.sparkConf.spark.a is left out" in spec.notes[0]
+
+
 def test_anchors_and_merges(read):
     [spec] = read(HEAD + "  driver: &pod {cores: 2, memory: 2g}\n  executor: {memory: 4g, <<: *pod}\n")
     assert (spec.conf["spark.executor.cores"], spec.conf["spark.executor.memory"]) == ("2", "4g")

@@ -135,6 +135,10 @@ class _Walk:
                 self.notes.append(self._at(at, key_line, "is not a field that Kubernetes is known to have"))
             if value is not None:  # the API server drops nulls too
                 fields[key] = self.value(value, inner or "any", at, key_line, depth)
+            elif shape == {"*": "string"}:
+                self.notes.append(
+                    self._at(at, key_line, 'is left out, as it has no value; write "" for empty')
+                )
         return fields
 
     def _scalar(self, value: Any, shape: str, path: str, line: int | None) -> Any:

@@ -1,7 +1,6 @@
 """The labels and generated names of an attempt's objects."""
 
 import re
-from hashlib import sha256
 
 from msgspec import Struct
 
@@ -24,6 +23,8 @@ class Names(Struct, frozen=True):
 
 
 def names_of(app_name: str, attempt_id: str) -> Names:
+    from hashlib import sha256  # loads OpenSSL, which the client, here only for the labels, can do without
+
     digest = sha256(attempt_id.encode()).hexdigest()
     unique = digest[32:48]
     prefix = _cleaned(f"{_cleaned(app_name)[:_MAX_STEM]}-{unique}").removeprefix("-")

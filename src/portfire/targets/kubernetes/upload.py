@@ -1,8 +1,9 @@
 """Sends the files that are too large to attach to `spark.kubernetes.file.upload.path`."""
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -92,16 +93,27 @@ def _s3_options(bucket: str, conf: Conf, environment: Mapping[str, str]) -> dict
     )
     if endpoint and "://" not in endpoint:
         endpoint = f"{'http' if setting('connection.ssl.enabled') == 'false' else 'https'}://{endpoint}"
-    options: dict[str, Any] = {"endpoint": endpoint, "region": setting("endpoint.region")}
-    if setting("access.key"):
-        options |= {
-            "access_key_id": setting("access.key"),
-            "secret_access_key": setting("secret.key"),
-            "session_token": setting("session.token"),
-        }
+    region = setting("endpoint.region")
+    if named := re.search(r"\bs3[.-]([a-z]{2}(?:-[a-z]+)+-[0-9])\.", endpoint or ""):
+        region = region or named[1]
+    options: dict[str, Any] = {"endpoint": endpoint, "region": region}
+    if access_key := setting("access.key"):
+        options["credential_provider"] = _fixed(access_key, setting("secret.key"), setting("session.token"))
     elif "AWS_ACCESS_KEY_ID" not in environment:
-        options |= _profile(options["region"])
+        options |= _profile(region)
     return {name: value for name, value in options.items() if value}
+
+
+def _fixed(access_key: str, secret_key: str | None, token: str | None) -> Callable[[], dict[str, Any]]:
+    """Keys given as plain options would be mixed with a session token from the environment."""
+    if not secret_key:
+        raise PortfireError("fs.s3a.access.key is set, and fs.s3a.secret.key is not")
+    return lambda: {
+        "access_key_id": access_key,
+        "secret_access_key": secret_key,
+        "token": token,
+        "expires_at": None,
+    }
 
 
 def _profile(region: str | None) -> dict[str, Any]:
@@ -115,9 +127,5 @@ def _profile(region: str | None) -> dict[str, Any]:
     if not found:
         raise PortfireError("no AWS credentials were found; set fs.s3a.access.key, or log in to AWS")
     frozen = found.get_frozen_credentials()
-    return {
-        "access_key_id": frozen.access_key,
-        "secret_access_key": frozen.secret_key,
-        "session_token": frozen.token,
-        "region": region or session.region_name,
-    }
+    provider = _fixed(frozen.access_key, frozen.secret_key, frozen.token)
+    return {"credential_provider": provider, "region": region or session.region_name}
