@@ -91,12 +91,14 @@ class User:
 
         return eventually(reached, timeout)
 
+    def server_pid(self):
+        return int((self.home / "server.pid").read_text())
+
     def crash_server(self):
-        pid = int((self.home / "server.pid").read_text())
-        os.kill(pid, signal.SIGKILL)
-        eventually(lambda: not _alive(pid))
+        os.kill(pid := self.server_pid(), signal.SIGKILL)
+        eventually(lambda: not alive(pid))
 
 
-def _alive(pid):
+def alive(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return bool(state.strip()) and "Z" not in state

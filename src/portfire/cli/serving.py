@@ -9,10 +9,9 @@ from portfire.cli.options import config_option, named_config
 from portfire.cli.terminal import say
 from portfire.client.client import Client
 from portfire.client.preparing import find_settings
+from portfire.client.private_server import PATIENCE
 from portfire.errors import PortfireError
 from portfire.home import Home
-
-_PATIENCE = 30
 
 
 @click.command()
@@ -36,7 +35,7 @@ def stop() -> None:
     if not (server := Client(home).stop_server()):
         say("no server is running")
         return
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + PATIENCE
     # A command that is waiting for a job starts the next server at once.
     while (lock := home.try_lock()) is None and home.pid.read_text().strip() == str(server.pid):
         if time.monotonic() > deadline:
@@ -58,7 +57,7 @@ def _address(text: str) -> tuple[str, int]:
 
 
 def _take_lock(home: Home) -> None:
-    client, deadline = Client(home), time.monotonic() + _PATIENCE
+    client, deadline = Client(home), time.monotonic() + PATIENCE
     while home.try_lock() is None:
         if time.monotonic() > deadline:
             raise PortfireError(f"another server holds {home.lock}; its id is in {home.pid}")

@@ -13,7 +13,7 @@ from msgspec import json
 from msgspec.structs import asdict
 
 from portfire import __version__, api
-from portfire.client import private_server
+from portfire.client.private_server import PrivateServer
 from portfire.errors import InvalidInput, NoSuchJob, PortfireError
 from portfire.home import Home
 from portfire.spec.job import JobSpec
@@ -34,6 +34,7 @@ class Client:
         if os.environ.get("PORTFIRE_URL"):
             raise InvalidInput("PORTFIRE_URL is set, but this version cannot use a remote server; unset it")
         self.home = home
+        self._server = PrivateServer(home)
 
     def submit(self, submission: api.Submission, key: str | None = None) -> api.JobSummary:
         key = key or os.urandom(16).hex()
@@ -97,7 +98,7 @@ class Client:
                 return json.decode(b"".join(self._lines(method, path, content, headers)), type=reply)
             except _Interrupted:
                 continue
-        raise self._server_failure()
+        raise self._server.failure()
 
     def _frames(self, path: str, cursor: api.Cursor, **query: object) -> Iterator[api.Output | api.Update]:
         decoder: json.Decoder[api.Frame] = json.Decoder(api.Frame)
@@ -116,16 +117,13 @@ class Client:
                     yield frame
             except _Interrupted:
                 continue
-        raise self._server_failure()
+        raise self._server.failure()
 
     def _lines(
         self, method: str, path: str, content: bytes | None = None, headers: dict[str, str] | None = None
     ) -> Iterator[bytes]:
         headers = {api.VERSION_HEADER: __version__, **(headers or {})}
-        return _exchange(private_server.connect(self.home), method, path, content, headers)
-
-    def _server_failure(self) -> PortfireError:
-        return PortfireError(f"the server keeps stopping: {private_server.last_words(self.home)}")
+        return _exchange(self._server.connect(), method, path, content, headers)
 
 
 def _exchange(

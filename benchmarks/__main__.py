@@ -1,0 +1,31 @@
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import history, local, submission
+
+SUITES = {"submission": submission, "history": history, "local": local}
+
+parser = argparse.ArgumentParser(prog="scripts/bench", description="Exits with 1 if a target is missed.")
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
+parser.add_argument("--rounds", type=int, default=9, help="each figure is the median of this many")
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"no such suite: {', '.join(unknown)}")
+
+for name in [name for name in os.environ if name.startswith(("PORTFIRE_", "SPARK_", "HADOOP_"))]:
+    del os.environ[name]
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+print("| Measured | Portfire | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+missed = False
+for name in arguments.suites or SUITES:
+    with tempfile.TemporaryDirectory() as folder:
+        for comparison in SUITES[name].compare(Path(folder), arguments.rounds):
+            print(comparison, flush=True)
+            missed |= comparison.missed
+sys.exit(missed)
