@@ -70,6 +70,16 @@ def test_stop_leaves_jobs_running_for_the_next_server(user):
     assert user.run("wait", job, check=False).returncode == 7
 
 
+@pytest.mark.parametrize("command", ["status", "jobs"])
+def test_the_first_command_already_shows_an_end_that_no_server_saw(user, command):
+    job = user.submit(user.write("job.py", GATED))
+    user.until(job, state="running")
+    user.crash_server()
+    user.write("go", "")
+    eventually(lambda: any(user.home.rglob("ended")))
+    assert "failed" in user.run(command, *[job] * (command == "status")).stdout
+
+
 def test_a_private_server_leaves_when_idle_but_not_while_a_job_runs(user):
     user.submit(user.write("job.py", GATED), env={"PORTFIRE_IDLE_TIMEOUT": "100ms"})
     time.sleep(2.5)

@@ -49,6 +49,8 @@ class LiveAttempt:
         self._reported: Progress | None = None
         self._stopped = False
         self._looking = False
+        self.heard_from = asyncio.Event()
+        """Is set by an outcome or a fresh look."""
         self.run = runner.run(self)
 
     async def save(self, checkpoint: Json) -> None:
@@ -69,6 +71,7 @@ class LiveAttempt:
         cause = self._cause() if outcome.kind == "failed" else ""
         message = mask_message(": ".join(filter(None, (outcome.message, cause))), self.spec)
         self._tell(Ended(self.job_id, self.number, replace(outcome, message=message)))
+        self.heard_from.set()
 
     async def look(self) -> None:
         if self._looking:
@@ -84,6 +87,7 @@ class LiveAttempt:
             self._looking = False
         if progress:
             self._pass_on(progress, fresh=True)
+            self.heard_from.set()
 
     async def _outcome(self) -> Outcome:
         """A fault here, such as too many open files, says nothing of the job, so the run is adopted anew."""

@@ -5,7 +5,7 @@ import logging
 import time
 from base64 import b32encode
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from functools import partial
 from hashlib import sha256
 from typing import Any
@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 from portfire.api import Submission
 from portfire.engine.attempt import LiveAttempt
 from portfire.engine.journal import Journal
+from portfire.engine.waiting import within
 from portfire.errors import InvalidInput, NoSuchJob
 from portfire.home import Home
 from portfire.scheduling import messages
@@ -30,6 +31,7 @@ from portfire.targets.base import Run, Runner
 
 # Timers go by the wall clock, which runs on while the machine sleeps and the event loop's does not.
 _LONGEST_NAP = 1.0
+_CATCHING_UP = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,7 @@ class Engine:
         self._alarm: asyncio.TimerHandle | None = None
         for job in store.active():
             self._handle(messages.Recovered(job))
+        self._adopted = set(self._scheduler.jobs)
 
     @property
     def active_jobs(self) -> list[Job]:
@@ -108,6 +111,22 @@ class Engine:
             self._handle(messages.RetryRequested(job))
             self._journal.batch.access[job_id] = access
         return await self._settled(job_id)
+
+    async def catch_up(self, jobs: Iterable[Job]) -> bool:
+        """Gives jobs that ran on with no server a moment to be looked at, the first time they are asked for.
+
+        Returns whether there were any, in which case they are worth reading again.
+        """
+        if not (stale := self._adopted.intersection(job.id for job in jobs)):
+            return False
+        self._adopted -= stale
+        await self._journal.durable()  # by then they are being followed
+        attempts = [self._live[job_id] for job_id in stale if job_id in self._live]
+        for attempt in attempts:
+            self._spawn(attempt.look())
+        await asyncio.gather(*(within(_CATCHING_UP, attempt.heard_from) for attempt in attempts))
+        await self._journal.durable()
+        return True
 
     def next_change(self, job_id: str) -> asyncio.Event:
         """Is set when the stored job next changes."""

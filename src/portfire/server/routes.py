@@ -83,10 +83,15 @@ class _Routes:
 
     async def jobs(self, request: web.Request) -> web.Response:
         listing = _query(request, _Listing, state=request.query.getall("state", []))
-        return _reply([views.summary(job) for job in self._store.newest(listing.limit, listing.state)])
+        jobs = self._store.newest(listing.limit, listing.state)
+        if await self._engine.catch_up(jobs):
+            jobs = self._store.newest(listing.limit, listing.state)
+        return _reply([views.summary(job) for job in jobs])
 
     async def status(self, request: web.Request) -> web.Response:
         job = self._store.job(request.match_info["id"])
+        if await self._engine.catch_up([job]):
+            job = self._store.job(job.id)
         return _reply(
             views.status(job, self._store.spec(job.id), self._store.history(job.id, _HISTORY_SHOWN))
         )
