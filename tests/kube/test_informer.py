@@ -42,9 +42,9 @@ def relay(api_cluster):
 
 
 @asynccontextmanager
-async def informing(relay, space):
+async def informing(relay, space, model=Object):
     client, diary = Client(Access(relay.url)), Diary()
-    cache = Informer(Collection(client, path_to("ConfigMap", space.name), Object, {}), diary)
+    cache = Informer(Collection(client, path_to("ConfigMap", space.name), model, {}), diary)
     try:
         await until(lambda: cache.lists)
         yield cache, diary
@@ -82,11 +82,14 @@ def test_a_bookmark_moves_it_past_changes_that_are_not_its_own(api_cluster, rela
     monkeypatch.setattr(informer, "WATCH_SECONDS", (5, 5))
     elsewhere = Space(api_cluster)
 
+    class UnlikeABookmark(Object, frozen=True):
+        data: dict
+
     async def scenario():
-        async with informing(relay, space) as (cache, diary):
+        async with informing(relay, space, UnlikeABookmark) as (cache, diary):
             version = elsewhere.create("ConfigMap", "a")["metadata"]["resourceVersion"]
             await until(lambda: int(cache.version) >= int(version))
-            assert not diary
+            assert not diary and cache.lists == 1
 
     asyncio.run(scenario())
 

@@ -7,6 +7,7 @@ from tests.testbed.images import SPARK_IMAGE
 from tests.user import eventually
 
 K8S = "spark.kubernetes"
+QUICK_JVM = "-XX:TieredStopAtLevel=1"
 
 
 class Jobs:
@@ -24,6 +25,10 @@ class Jobs:
             f"{K8S}.executor.request.cores": "200m",
             "spark.driver.memory": "512m",
             "spark.executor.memory": "512m",
+            # These jobs are over before the optimising compiler would pay for itself.
+            "spark.driver.extraJavaOptions": QUICK_JVM,
+            "spark.executor.extraJavaOptions": QUICK_JVM,
+            "spark.ui.enabled": "false",
             **(conf or {}),
         }
         master = [f"--master=k8s://{self.server}"] if self.server else []
@@ -47,6 +52,7 @@ class Jobs:
             "sparkVersion": "4.3.0",
             "image": SPARK_IMAGE,
             "mainApplicationFile": "local:///unused.py",
+            "sparkConf": {f"spark.{role}.extraJavaOptions": QUICK_JVM for role in ("driver", "executor")},
             "driver": role | {"serviceAccount": "spark"},
             "executor": role | {"instances": 1},
             **fields,

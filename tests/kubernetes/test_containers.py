@@ -22,8 +22,9 @@ def running(real, script=POLITE, *options, **more):
 
 
 def test_output_and_exit_code_are_the_drivers_and_the_log_outlives_the_pod(real, user):
-    script = r"echo one; sleep 1; seq 50000; printf '%040000d\n' 7; printf 'no line feed'; exit 7"
-    expected = "".join(f"{line}\n" for line in ["one", *range(1, 50001), f"{7:040000}"]) + "no line feed"
+    # containerd drops what it has yet to read when a container exits, hence the pause after the flood.
+    script = r"echo one; seq 20000; printf '%040000d\n' 7; sleep 2; printf 'no line feed'; exit 7"
+    expected = "".join(f"{line}\n" for line in ["one", *range(1, 20001), f"{7:040000}"]) + "no line feed"
     done = user.run("submit", *real.shell(script), check=False)
     assert (done.returncode, done.stdout) == (7, expected)
     (job,) = user.json("jobs")

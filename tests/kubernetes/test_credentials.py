@@ -91,7 +91,7 @@ def test_a_job_stays_in_the_context_it_was_submitted_to(api_cluster, sign_in, jo
     user.crash_server()
     space.end(pod, code=1)
     assert user.until(job, state="failed")["place"]["context"] == "test"
-    user.run("retry", "--no-wait", job)
+    user.run("retry", job)
     user.until(job, attempts=2, reason="waiting to be scheduled")
     jobs.finish(job)
     assert not relay.requests

@@ -201,3 +201,17 @@ def test_a_pod_that_its_node_turns_away_is_replaced_unasked(jobs, space, user):
     space.set_status(first, phase="Failed", reason="OutOfcpu", message="Pod was rejected: no room")
     eventually(lambda: space.driver()["metadata"]["uid"] != first["metadata"]["uid"])
     assert [each["outcome"] for each in jobs.finish(job)["history"]] == ["infrastructure", "succeeded"]
+
+
+def test_a_claim_that_goes_with_a_replaced_pod_is_made_anew(jobs, space):
+    conf = FIXED_NAME | volume("data", "scratch")
+    first = jobs.submit(conf=conf)
+    jobs.until_owned(space.driver())
+    jobs.finish(first)
+    second = jobs.submit(conf=conf)
+    jobs.saying(second, "waiting for the earlier PersistentVolumeClaim scratch")
+    assert not space.get("pods")
+    # What the controllers would do, now that its owner has gone.
+    space.kubectl("patch", "pvc", "scratch", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+    space.kubectl("delete", "pvc", "scratch", "--wait=false")
+    assert "PersistentVolumeClaim" in kinds(jobs.until_owned(space.driver(second)))

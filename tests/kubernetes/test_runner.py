@@ -11,6 +11,7 @@ from portfire.kube.client import Client
 from portfire.kube.objects import path_to
 from portfire.spec.job import JobSpec
 from portfire.targets.kubernetes import runner as runners
+from portfire.targets.kubernetes.running import driver
 from tests.kubernetes.jobs import K8S
 
 pytestmark = pytest.mark.cluster
@@ -87,3 +88,26 @@ def test_following_again_after_the_end_gives_the_same_outcome(relay, space, tmp_
 
     asyncio.run(scenario())
     assert space.drivers_ever_created() == 1
+
+
+@pytest.mark.parametrize(("status", "patience"), [(403, "STOP_PATIENCE_IF_REFUSED"), (503, "STOP_PATIENCE")])
+def test_a_pod_that_cannot_be_deleted_is_not_called_stopped(
+    relay, space, tmp_path, monkeypatch, status, patience
+):
+    monkeypatch.setattr(driver, patience, 0.3)
+    relay.trap("DELETE .*/pods/", status, times=1000, message="no")
+    attempt = Attempt(0, space, relay.url, tmp_path)
+
+    async def scenario():
+        runner = runners.KubernetesRunner()
+        run = runner.run(attempt)
+        following = asyncio.create_task(run.follow())
+        assert (await run.look()).reason == "waiting to be scheduled"
+        run.stop()
+        outcome = await following
+        await runner.close()
+        return outcome
+
+    outcome = asyncio.run(scenario())
+    assert outcome.kind == "unknown" and "could not be deleted, and may run on: no" in outcome.message
+    assert len(relay.seen("DELETE")) > 1 and len(space.supports()) == 2

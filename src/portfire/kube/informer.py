@@ -85,14 +85,13 @@ class Informer(Generic[T]):
     async def _watch(self, since: str) -> None:
         watch = self._collection.watch(since, random.randint(*WATCH_SECONDS), lambda: self._set_trouble(None))
         async with aclosing(watch) as changes:
-            async for change, item in changes:
-                self.version = item.metadata.resource_version
-                if change == "DELETED":
-                    self.items.pop(item.metadata.uid, None)
-                    self._listener.changed(item, deleted=True)
-                elif change != "BOOKMARK":
+            async for change in changes:
+                self.version = change.version
+                if item := change.item:
                     self.items[item.metadata.uid] = item
-                    self._listener.changed(item, deleted=False)
+                    if change.deleted:
+                        del self.items[item.metadata.uid]
+                    self._listener.changed(item, change.deleted)
 
     def _set_trouble(self, trouble: KubeError | None) -> None:
         before, self.trouble = self.trouble, trouble

@@ -12,7 +12,6 @@ from portfire.kube.errors import ApiError, NoReply
 from portfire.kube.objects import Object, Page
 
 T = TypeVar("T", bound=Object)
-Change = Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK"]
 
 PAGE_SIZE = 500
 GRACE_SECONDS = 10
@@ -21,8 +20,15 @@ REPLAY_SECONDS = 2
 
 
 class _Event(Struct):
-    type: Change | Literal["ERROR"]
+    type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
     object: Raw
+
+
+class Change(Struct, Generic[T]):
+    version: str
+    item: T | None = None
+    """None for a bookmark, which only says how far the watch has come."""
+    deleted: bool = False
 
 
 class Collection(Generic[T]):
@@ -47,7 +53,7 @@ class Collection(Generic[T]):
 
     async def watch(
         self, since: str, seconds: int, opened: Callable[[], None] = lambda: None
-    ) -> AsyncGenerator[tuple[Change, T], None]:
+    ) -> AsyncGenerator[Change[T], None]:
         """Each change after a version, for about `seconds`. Fails with status 410 if that is too long ago."""
         query = {
             **self._selectors,
@@ -60,12 +66,9 @@ class Collection(Generic[T]):
             opened()
             async for lines in runs:
                 for line in lines.splitlines():
-                    event = decode(line, _Event)
-                    if event.type == "ERROR":
-                        raise ApiError(bytes(event.object))
-                    yield event.type, decode(event.object, self._model)
+                    yield self._change(decode(line, _Event))
 
-    async def replay(self, since: str) -> AsyncGenerator[tuple[Change, T], None]:
+    async def replay(self, since: str) -> AsyncGenerator[Change[T], None]:
         """Each change from a version until now.
 
         Nothing marks the end of the past. The server sends it first, so a watch that runs its whole time
@@ -73,8 +76,15 @@ class Collection(Generic[T]):
         """
         began = time.monotonic()
         async with aclosing(self.watch(since, REPLAY_SECONDS)) as changes:
-            async for change, item in changes:
-                if change != "BOOKMARK":
-                    yield change, item
+            async for change in changes:
+                yield change
         if time.monotonic() - began < REPLAY_SECONDS * 0.9:
             raise NoReply("the API server ended a watch early")
+
+    def _change(self, event: _Event) -> Change[T]:
+        if event.type == "ERROR":
+            raise ApiError(bytes(event.object))
+        if event.type == "BOOKMARK":  # its object is hollow, with nulls where a real one has none
+            return Change(decode(event.object, Object).metadata.resource_version)
+        item = decode(event.object, self._model)
+        return Change(item.metadata.resource_version, item, event.type == "DELETED")

@@ -166,8 +166,9 @@ class Driver:
         existed = bool(life.pod or self._checkpoint.uid)
         try:
             async with aclosing(self._namespace.pods_named(name).replay(self._last_known())) as history:
-                async for change, pod in history:
-                    self.see(pod, deleted=change == "DELETED")
+                async for change in history:
+                    if change.item:
+                        self.see(change.item, change.deleted)
                     if life.gone:
                         return
         except KubeError as error:

@@ -61,11 +61,13 @@ class Launch:
     async def try_once(self) -> None:
         """Unless the attempt is being stopped, `life` has its pod afterwards, or this fails."""
         assert not self.in_doubt
-        built = await self.plan()
         try:
-            await _all_of(self._announce(), *map(self._create_support, built.supports))
-            if not self._life.stopping:
-                await self._create_pod(built.pod)
+            async with self._namespace.launches:
+                built = await self.plan()
+                if not self._life.stopping:
+                    await _all_of(self._announce(), *map(self._create_support, built.supports))
+                if not self._life.stopping:
+                    await self._create_pod(built.pod)
         except KubeError:
             if self._checkpoint.since and not self.in_doubt:
                 # The next try may be hours away, and by then the cluster could not vouch for this one.

@@ -14,6 +14,8 @@ from portfire.kube.watching import Collection
 from portfire.targets.kubernetes.names import JOB_LABEL
 from portfire.targets.kubernetes.running.records import Event, Pod
 
+MAX_LAUNCHES = 16
+"""At once. Without a limit, no pod of a burst would be asked for until all its supports had been."""
 MAX_LOG_COPIES = 8
 
 
@@ -28,6 +30,7 @@ class Namespace:
         self._held = ExitStack()
         self.client = self._held.enter_context(client)
         self.name = name
+        self.launches = asyncio.Semaphore(MAX_LAUNCHES)
         self.log_copies = asyncio.Semaphore(MAX_LOG_COPIES)
         self._informer: Informer[Pod] | None = None
         self._pods: dict[str, dict[str, Pod]] = {}
