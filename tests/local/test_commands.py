@@ -51,14 +51,26 @@ def test_a_signal_to_the_command_reaches_the_job_and_is_not_retried(user, number
     assert (job["state"], job["exit_code"], job["attempts"]) == ("killed", 128 + number, 1)
 
 
-@pytest.mark.parametrize("delay", [0, 0.01, 0.03, 0.1])
-def test_a_server_killed_as_the_job_starts_neither_loses_nor_doubles_it(user, delay):
-    job = user.submit("gated.sh")
-    time.sleep(delay)
+def test_a_retry_that_waits_when_the_server_is_killed_runs_as_its_caller(user):
+    user.write("job.sh", 'echo "$WHO" >>runs; exit 1')
+    retry = ("--retries", "1", "--conf", "spark.portfire.retryInterval=2s")
+    job = user.submit(*retry, "job.sh", env={"WHO": "the caller"})
+    eventually((user.folder / "runs").exists)
     user.crash_server()
-    user.write("go", "")
-    assert user.run("wait", job, check=False).returncode == 7
-    assert (user.folder / "runs").read_text() == "run\n"
+    user.until(job, state="failed")
+    assert (user.folder / "runs").read_text() == "the caller\n" * 2
+
+
+def test_a_server_killed_while_jobs_start_neither_loses_nor_doubles_any(user):
+    user.write("job.sh", 'echo "$1" >>runs; echo "$1"')
+    user.run("submit", user.write("first.sh", ""))
+    submits = [user.start("submit", "job.sh", number) for number in range(8)]
+    # The lock is made just before a supervisor is started.
+    while len(list(user.home.glob("jobs/**/lock"))) < 2:
+        pass
+    user.crash_server()
+    assert [submit.communicate()[0] for submit in submits] == [f"{number}\n" for number in range(8)]
+    assert sorted((user.folder / "runs").read_text().split()) == [str(number) for number in range(8)]
 
 
 def test_a_waiting_command_carries_on_when_the_server_is_killed(user):

@@ -148,7 +148,11 @@ def test_kill_leaves_no_jvm_driver_or_worker(user):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", [["--remote", "local[1]"], ["--conf", "spark.remote=local[1]"]])
-def test_spark_connect_gets_no_master_beside_its_remote(user, line):
-    user.write("job.py", "import os; print(os.environ['SPARK_REMOTE'])")
-    assert user.run("submit", *line, "job.py").stdout == bare(user, *line, "job.py").communicate()[0] != ""
+@pytest.mark.parametrize(
+    "line",
+    [["--remote", "local[1]"], ["-c", "spark.remote=sc://127.0.0.1:1"], ["-c", "spark.api.mode=connect"]],
+)
+def test_spark_connect_is_set_up_as_under_spark_submit(user, line):
+    user.write("job.py", "import os; print(sorted(v for v in os.environ.items() if v[0][:6] == 'SPARK_'))")
+    ours = user.run("submit", *line, "job.py").stdout
+    assert ours == bare(user, *line, "job.py").communicate()[0]
