@@ -19,6 +19,7 @@ from portfire.home import Home
 from portfire.spec.installation import Submitter
 from portfire.spec.job import JobSpec
 from portfire.spec.settings import Settings
+from tests.user import eventually
 
 
 def submission(user, *arguments):
@@ -86,6 +87,16 @@ def test_killing_the_server_at_any_point_loses_and_doubles_nothing(user, rounds)
         assert results == [(f"a {name}\nb {name}\n", 3) for name in batch]
     assert Counter((user.folder / "runs").read_text().split()) == Counter(names)
     assert [job["attempts"] for job in user.json("jobs", "-n999")] == [1] * len(names)
+
+
+def test_a_fault_in_following_a_job_is_shown_and_outlasted(user):
+    user.run("jobs")
+    obstacle = user.write(user.home / "jobs", "a file where the logs' folder goes")
+    job = user.submit(user.write("job.py", "echo run >>runs"))
+    eventually(lambda: "could not follow it" in user.json("status", job)["reason"])
+    obstacle.unlink()
+    user.run("wait", job)
+    assert (user.folder / "runs").read_text() == "run\n"
 
 
 def test_a_job_that_cannot_be_stored_is_refused_and_never_runs(user):

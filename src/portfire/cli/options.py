@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -81,4 +82,5 @@ def command_line(options: dict[str, Any]) -> CommandLine:
         supervise=options["supervise"],
         main_class=options["main_class"],
         proxy_user=options["proxy_user"],
+        typed=sys.argv[1 : len(sys.argv) - len(options["words"])],
     )

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,13 +13,13 @@ from portfire.scheduling.causes import cause_of
 from portfire.scheduling.job import attempt_id
 from portfire.scheduling.messages import Ended, Event, Progressed
 from portfire.scheduling.reports import Outcome, Progress
+from portfire.spec.files import read_tail
 from portfire.spec.job import Json
 from portfire.spec.masking import mask_message
 from portfire.store.store import Store
 from portfire.targets.base import Runner
 
-_TAIL_BYTES = 256 << 10
-_PAUSES_AFTER_FAULTS = (1, 5, 30)
+_LONGEST_PAUSE = 16
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,7 @@ class LiveAttempt:
             progress = await self.run.look()
         except Exception:
             log.exception("%s: could not be looked at", self.id)
-            await asyncio.sleep(_PAUSES_AFTER_FAULTS[-1])
+            await asyncio.sleep(_LONGEST_PAUSE)
             progress = self._reported or Progress()
         finally:
             self._looking = False
@@ -91,7 +90,7 @@ class LiveAttempt:
 
     async def _outcome(self) -> Outcome:
         """A fault here, such as too many open files, says nothing of the job, so the run is adopted anew."""
-        pauses = iter(_PAUSES_AFTER_FAULTS)
+        pause = 1
         while True:
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -99,10 +98,11 @@ class LiveAttempt:
             except Exception as fault:
                 log.exception("%s: could not be followed", self.id)
                 message = f"Portfire could not follow it: {fault!r}"
-            if (pause := next(pauses, None)) is None:
+            if self._stopped and pause == _LONGEST_PAUSE:  # or it could never be got rid of
                 return Outcome("unknown", message)
             self.report(replace(self._reported or Progress(), reason=message))
             await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
             self.run = self._runner.run(self)
             if self._stopped:
                 self.run.stop()
@@ -114,13 +114,4 @@ class LiveAttempt:
         self._tell(Progressed(self.job_id, self.number, progress, fresh))
 
     def _cause(self) -> str:
-        return cause_of(_tail(self.folder / "stdout"), _tail(self.folder / "stderr"))
-
-
-def _tail(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            return file.read().decode(errors="replace")
-    except OSError:
-        return ""
+        return cause_of(read_tail(self.folder / "stdout"), read_tail(self.folder / "stderr"))

@@ -4,7 +4,7 @@ import re
 
 MAX_LENGTH = 600
 
-_TRACEBACK = re.compile(r"^(?:Traceback \(most recent call last\):|  File .*)\n(?: .*\n)+(\S.*)\n?", re.M)
+_TRACEBACK = re.compile(r"^  File .*\n(?:(?!  File ) .*\n)*+(\S.*)\n?", re.M)
 _UNCAUGHT = re.compile(r'^Exception in thread "[^"\n]*" (.*)', re.M)
 _CAUSED_BY = re.compile(r"^(?:Caused by)?: ((?:[\w$]+\.)+[\w$]+.*)", re.M)
 _COMPLAINT = re.compile(r"^(?:Error\b.*|.{0,40}\bERROR\b.*|(?:[\w$]+\.)+[\w$]*(?:Exception|Error)\b.*)", re.M)

@@ -28,6 +28,16 @@ def read_text(path: Path) -> str:
         raise InvalidInput(f"{path}: is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
 
 
+def read_tail(path: Path) -> str:
+    """The end of a log, or nothing if it cannot be read."""
+    try:
+        with path.open("rb") as log:
+            log.seek(max(0, log.seek(0, 2) - (1 << 20)))
+            return log.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
 def scheme(uri: str) -> str:
     """The scheme of a URI; `file` for a plain path."""
     match = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]*):/", uri)

@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 
 from portfire.scheduling.reports import Outcome
 from portfire.spec import policy
+from portfire.spec.files import read_tail
 from portfire.spec.job import DEFAULT, JobSpec
 
 _REST = "spark.master.rest.enabled"
@@ -116,11 +117,6 @@ def outcome(spec: JobSpec, of_submit: Outcome, folder: Path) -> Outcome:
 def _last(pattern: str, folder: Path) -> str | None:
     """The last match near the end of the log, where spark-submit repeats the driver's id and state."""
     for name in ("stderr", "stdout"):
-        try:
-            with (folder / name).open("rb") as log:
-                log.seek(max(0, log.seek(0, 2) - (1 << 20)))
-                if found := re.findall(pattern, log.read().decode(errors="replace")):
-                    return str(found[-1])
-        except FileNotFoundError:
-            continue
+        if found := re.findall(pattern, read_tail(folder / name)):
+            return str(found[-1])
     return None
