@@ -2,9 +2,11 @@
 
 import os
 import time
+from typing import Any
 
 import click
 
+from portfire.cli.operating import operator_options, operator_setup
 from portfire.cli.options import config_option, named_config
 from portfire.cli.terminal import say
 from portfire.client.client import Client
@@ -17,15 +19,22 @@ from portfire.home import Home
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics there.")
 @config_option
-def serve(listen: str | None) -> None:
+@click.option("--operator", is_flag=True, help="Serve SparkApplications too. The options below are for that.")
+@operator_options
+def serve(listen: str | None, operator: bool, **operating: Any) -> None:
     """Run the server in the foreground, in place of the private one."""
     from portfire.server.serving import serve
 
     address, home, config = _address(listen) if listen else None, Home.of_user(), named_config()
     find_settings(config, home)  # a bad file is refused now, rather than at each submission
+    if not operator and (given := [name for name, value in operating.items() if value is not None]):
+        raise click.UsageError(f"--{given[0].replace('_', '-')} needs --operator")
+    setup = operator_setup(operating) if operator else None
     home.prepare()
     _take_lock(home)
-    serve(home, home.listen(), address=address, settings=config.resolve() if config else None)
+    serve(
+        home, home.listen(), address=address, settings=config.resolve() if config else None, operating=setup
+    )
 
 
 @click.command()

@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import socket
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
 from aiohttp import web
@@ -15,6 +15,8 @@ from portfire import __version__
 from portfire.engine.engine import Engine
 from portfire.errors import PortfireError
 from portfire.home import Home
+from portfire.kube.access import Access
+from portfire.operator.options import Options
 from portfire.server import routes
 from portfire.server.tenure import Tenure
 from portfire.store.store import Store
@@ -32,6 +34,7 @@ def serve(
     idle_seconds: float | None = None,
     address: tuple[str, int] | None = None,
     settings: Path | None = None,
+    operating: tuple[Access, Options] | None = None,
 ) -> None:
     os.umask(0o077)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -45,7 +48,7 @@ def serve(
         if settings:
             home.served_settings.symlink_to(settings)
         with closing(Store(home.database)) as store:
-            asyncio.run(_serve(home, store, listener, idle_seconds, address))
+            asyncio.run(_serve(home, store, listener, idle_seconds, address, operating))
     except OSError as error:
         raise PortfireError(f"{error.filename or home.folder}: {error.strerror}") from None
     finally:
@@ -59,6 +62,7 @@ async def _serve(
     listener: socket.socket,
     idle_seconds: float | None,
     address: tuple[str, int] | None,
+    operating: tuple[Access, Options] | None,
 ) -> None:
     engine = Engine(home, store)
     tenure = Tenure(engine, idle_seconds)
@@ -78,12 +82,18 @@ async def _serve(
             await _runner(routes.application(engine, tenure), sites), listener, backlog=1024
         ).start()
         log.info("Portfire %s serves %s", __version__, home.socket)
-        working, staying = asyncio.create_task(engine.run()), asyncio.create_task(tenure.until_over())
-        await asyncio.wait([working, staying], return_when=asyncio.FIRST_COMPLETED)
+        tasks = [asyncio.create_task(engine.run()), asyncio.create_task(tenure.until_over())]
+        if operating:
+            from portfire.operator.operator import Operator
+
+            tasks.append(asyncio.create_task(Operator(engine, *operating).run()))
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     # Requests cut short here are repeated by their clients, at the next server.
-    working.cancel()
-    with suppress(asyncio.CancelledError):
-        await working
+    for task in tasks:
+        task.cancel()
+    for result in await asyncio.gather(*tasks, return_exceptions=True):
+        if isinstance(result, Exception):
+            raise result
 
 
 async def _runner(app: web.Application, sites: AsyncExitStack) -> web.AppRunner:

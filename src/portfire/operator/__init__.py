@@ -1,0 +1,1 @@
+"""Serves the Kubeflow Spark Operator's custom resources."""

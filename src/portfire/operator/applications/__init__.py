@@ -1,0 +1,1 @@
+"""SparkApplications, each run as a job of the engine."""

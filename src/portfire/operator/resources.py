@@ -1,0 +1,69 @@
+"""The custom resources, as they are cached."""
+
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import quote
+
+from msgspec import Raw, Struct
+
+from portfire.kube.objects import Meta, Object, Record
+from portfire.spec.job import Json
+
+GROUP = "sparkoperator.k8s.io"
+
+
+class Key(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Kind(Struct, frozen=True):
+    name: str
+    api_version: str
+
+    def path(self, namespace: str | None, name: str = "") -> str:
+        """That of an object, or with no name of its collection; with no namespace, across all."""
+        root = "apis" if "/" in self.api_version else "api"
+        within = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        collection = f"/{root}/{self.api_version}{within}/{self.name.lower()}s"
+        return f"{collection}/{quote(name, safe='')}" if name else collection
+
+
+APPLICATION = Kind("SparkApplication", f"{GROUP}/v1beta2")
+SCHEDULED = Kind("ScheduledSparkApplication", f"{GROUP}/v1beta2")
+CONNECT = Kind("SparkConnect", f"{GROUP}/v1alpha1")
+POD = Kind("Pod", "v1")
+
+
+class Owner(Record, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class NamespacedMeta(Meta, frozen=True):
+    namespace: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+
+
+class Namespaced(Object, frozen=True):
+    metadata: NamespacedMeta
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
+
+
+class Resource(Namespaced, frozen=True):
+    """Its spec and status stay undecoded, so that one bad object cannot break the watch of all."""
+
+    spec: Raw = Raw(b"{}")
+    status: Raw = Raw(b"{}")
+
+    def as_owner(self, kind: Kind, controller: bool = True) -> Json:
+        meta = self.metadata
+        reference = {"apiVersion": kind.api_version, "kind": kind.name, "name": meta.name, "uid": meta.uid}
+        return reference | {"controller": controller}

@@ -1,0 +1,116 @@
+"""A namespace, and the operators that a test starts on it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.kube.space import Space
+from tests.testbed.images import SPARK_IMAGE
+from tests.user import eventually
+
+API_VERSION = "sparkoperator.k8s.io/v1beta2"
+SHARED = Path(__file__).resolve().parents[3] / "shared" / "data" / "kubeflow"
+QUICK_JVM = "-XX:TieredStopAtLevel=1"
+
+_with_crds = set()
+
+
+def application_spec(**fields):
+    """A small one. `driver` and `executor` are merged into the usual ones."""
+    role = {"coreRequest": "200m", "memory": "512m", "javaOptions": QUICK_JVM}
+    return {
+        "type": "Python",
+        "sparkVersion": "4.3.0",
+        "image": SPARK_IMAGE,
+        "mainApplicationFile": "local:///opt/spark/examples/src/main/python/pi.py",
+        **fields,
+        "driver": role | {"serviceAccount": "spark"} | fields.get("driver", {}),
+        "executor": role | {"instances": 1} | fields.get("executor", {}),
+    }
+
+
+class Operated(Space):
+    def __init__(self, cluster, user):
+        super().__init__(cluster)
+        self.user = user
+        self.operators = []
+        self.log = user.folder / "operator.log"
+        if cluster.folder not in _with_crds:
+            cluster.kubectl("apply", "-f-", input=user.run("crds").stdout)
+            cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+            _with_crds.add(cluster.folder)
+        self.create("ServiceAccount", "spark")
+        self.kubectl(
+            "create", "rolebinding", "spark", "--clusterrole=edit", f"--serviceaccount={self.name}:spark"
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for operator in self.operators:
+            operator.terminate()
+            operator.wait()
+        # Its jobs are the operator's, so the user's own tidying must not start a server for them.
+        shutil.rmtree(self.user.home, ignore_errors=True)
+        self.kubectl(
+            "delete", "scheduledsparkapplications,sparkconnects,sparkapplications", "--all", check=False
+        )
+        self.kubectl("delete", "pods", "--all", "--force", "--grace-period=0", "--wait=false")
+        said = self.log.read_text() if self.log.exists() else ""
+        print(said)
+        assert "Traceback" not in said
+
+    def operate(self, *options, env=None):
+        """Starts an operator, by default on this namespace alone, and does not wait for it."""
+        scope = [] if any("--namespace" in str(each) for each in options) else [f"--namespaces={self.name}"]
+        with self.log.open("a") as log:
+            operator = self.user.start(
+                "serve", "--operator", *scope, *options, env=env, stdout=log, stderr=subprocess.STDOUT
+            )
+        self.operators.append(operator)
+        return operator
+
+    def crash(self):
+        """Kills the latest operator, and deletes all that it stored."""
+        operator = self.operators.pop()
+        operator.kill()
+        operator.wait()
+        shutil.rmtree(self.user.home, ignore_errors=True)
+
+    def apply(self, name="app", metadata=None, **fields):
+        return self.create("SparkApplication", name, metadata, API_VERSION, spec=application_spec(**fields))
+
+    def edit(self, name="app", kind="sparkapp", **fields):
+        self.kubectl("patch", kind, name, "--type=merge", "-p", json.dumps({"spec": fields}))
+
+    def read(self, name="app", kind="sparkapp"):
+        """None if there is none."""
+        return json.loads(self.kubectl("get", kind, name, "-o=json", "--ignore-not-found") or "null")
+
+    def until(self, state, name="app", timeout=60, where=lambda status: True):
+        """The application's status, once it is in that state."""
+
+        def reached():
+            status = self.read(name).get("status", {})
+            now = status.get("applicationState", {}).get("state")
+            return now == state and where(status) and status
+
+        try:
+            return eventually(reached, timeout)
+        except AssertionError:
+            raise AssertionError(f"not {state}, but {self.read(name).get('status')}") from None
+
+    def pod(self, name="app", after=None):
+        """Waits for the application's driver pod, or for one that follows the pod `after`."""
+
+        def found():
+            pod = self.read(f"{name}-driver", "pod")
+            return pod and (not after or pod["metadata"]["uid"] != after["metadata"]["uid"]) and pod
+
+        return eventually(found)
+
+    def reasons(self, name="app"):
+        listed = self.kubectl("get", "events", "-o=json", f"--field-selector=involvedObject.name={name}")
+        return [event["reason"] for event in json.loads(listed)["items"]]
