@@ -1,0 +1,1 @@
+"""SparkConnect: keeps a Spark Connect server running."""

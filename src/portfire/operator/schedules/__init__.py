@@ -1,0 +1,1 @@
+"""ScheduledSparkApplication: makes a SparkApplication at each tick of a schedule."""

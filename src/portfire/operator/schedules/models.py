@@ -1,0 +1,29 @@
+"""The fields of `sparkoperator.k8s.io/v1beta2` ScheduledSparkApplication."""
+
+from typing import Literal
+
+from portfire.kube.objects import Record
+from portfire.spec.manifest.models import ApplicationSpec, Count, Model
+
+SCHEDULED = "Scheduled"
+FAILED_VALIDATION = "FailedValidation"
+
+
+class ScheduleSpec(Model, kw_only=True):
+    schedule: str
+    template: ApplicationSpec
+    time_zone: str = ""
+    suspend: bool = False
+    concurrency_policy: Literal["", "Allow", "Forbid", "Replace"] = "Allow"
+    successful_run_history_limit: Count = 1
+    failed_run_history_limit: Count = 1
+
+
+class Status(Record, frozen=True):
+    schedule_state: str = ""
+    reason: str = ""
+    last_run: str | None = None
+    last_run_name: str = ""
+    next_run: str | None = None
+    past_successful_run_names: list[str] = []
+    past_failed_run_names: list[str] = []
