@@ -1,5 +1,7 @@
 """The options of `serve --operator`."""
 
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,9 +14,11 @@ if TYPE_CHECKING:
     from portfire.kube.access import Access
     from portfire.operator.options import Options
 
+_LABEL = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 
-def operator_options(function: Function) -> Function:
-    """Each is None unless it is given."""
+
+def serving_options(function: Function) -> Function:
+    """Which applications are served, and how. Each is None unless it is given."""
     options = [
         click.option("--context", metavar="NAME", help="The kubeconfig context, if not the current one."),
         click.option("--namespaces", metavar="LIST", help="Serve these namespaces, rather than all."),
@@ -33,21 +37,63 @@ def operator_options(function: Function) -> Function:
     return function
 
 
+def lease_options(function: Function) -> Function:
+    options = [
+        click.option("--lease", metavar="NAME", help="The Lease that replicas share."),
+        click.option("--lease-namespace", metavar="NAME", help="Where it is, if not in the usual namespace."),
+        click.option("--lease-duration", metavar="DURATION", help="How long a standby waits (default 30s)."),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
 def operator_setup(given: dict[str, Any]) -> "tuple[Access, Options]":
     from portfire.operator.options import Options
 
     fields = {name: value for name, value in given.items() if value is not None}
-    access, namespace = _cluster(fields.pop("context", None))
-    if "namespaces" in fields:
-        fields["namespaces"] = tuple(filter(None, map(str.strip, fields["namespaces"].split(","))))
-        if not fields["namespaces"]:
-            raise click.BadParameter("names no namespace", param_hint="--namespaces")
-    if "keep_pods" in fields:
+    for name, value in fields.items():
         try:
-            fields["keep_pods"] = units.seconds(fields["keep_pods"])
+            fields[name] = _PARSERS.get(name, _filled)(value) if isinstance(value, str) else value
         except ValueError as expected:
-            raise click.BadParameter(f"must be {expected}", param_hint="--keep-pods") from None
+            hint = f"--{name.replace('_', '-')}"
+            raise click.BadParameter(f"must be {expected}, not {value!r}", param_hint=hint) from None
+    access, namespace = _cluster(fields.pop("context", None))
     return access, Options(**{"lease_namespace": namespace or "default", **fields})
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("some text")
+    return text
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(_LABEL, text):
+        raise ValueError("a name of up to 63 lower-case letters, digits and dashes")
+    return text
+
+
+def _names(text: str) -> tuple[str, ...]:
+    names = tuple(filter(None, map(str.strip, text.split(","))))
+    if not names or not all(re.fullmatch(_LABEL, name) for name in names):
+        raise ValueError("names of namespaces with commas between them")
+    return names
+
+
+def _lease_duration(text: str) -> float:
+    if not 2 <= (seconds := units.seconds(text)) <= 3600:
+        raise ValueError("from 2s to 1h")
+    return seconds
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "namespaces": _names,
+    "keep_pods": units.seconds,
+    "lease": _name,
+    "lease_namespace": _name,
+    "lease_duration": _lease_duration,
+}
 
 
 def _cluster(context: str | None) -> "tuple[Access, str | None]":

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from portfire.cli.operating import operator_options, operator_setup
+from portfire.cli.operating import lease_options, operator_setup, serving_options
 from portfire.cli.options import config_option, named_config
 from portfire.cli.terminal import say
 from portfire.client.client import Client
@@ -20,7 +20,8 @@ from portfire.home import Home
 @click.option("--listen", metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics there.")
 @config_option
 @click.option("--operator", is_flag=True, help="Serve SparkApplications too. The options below are for that.")
-@operator_options
+@serving_options
+@lease_options
 def serve(listen: str | None, operator: bool, **operating: Any) -> None:
     """Run the server in the foreground, in place of the private one."""
     from portfire.server.serving import serve

@@ -1,6 +1,5 @@
 """Requests to one API server. Only a 401 is retried here: what else is safe to repeat, the caller knows."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -8,28 +7,43 @@ from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
+from aiohttp.connector import Connection
 
 from portfire import __version__
 from portfire.kube.access import Access
 from portfire.kube.credentials import Credentials
 from portfire.kube.errors import ApiError, KubeError, NoReply, Unreachable
+from portfire.kube.traffic import Traffic, traffic_to
 
 T = TypeVar("T")
 Query = Mapping[str, str]
 
-MAX_REQUESTS = 32
-"""In flight at once. Streams do not count, so that watches and logs cannot starve writes."""
+
+class _Gate(aiohttp.TCPConnector):
+    """Asks for leave to write at the last moment, since a process can be frozen while it connects."""
+
+    def __init__(self, traffic: Traffic) -> None:
+        super().__init__(limit=0, keepalive_timeout=45)
+        self._traffic = traffic
+
+    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> Connection:
+        connection = await super().connect(req, *args, **options)
+        if req.method != "GET" and not self._traffic.may_write():
+            connection.release()
+            raise Unreachable("this operator does not hold its lease, so it writes nothing")
+        return connection
 
 
 class Client:
     """Every method fails with a KubeError. `model` is the type that the reply is decoded to."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, traffic: Traffic | None = None) -> None:
+        """With a `traffic` of its own, its requests wait behind no other client's."""
+        self.traffic = traffic or traffic_to(access.server)
         self._access = access
         self._credentials = Credentials(access)
-        self._slots = asyncio.Semaphore(MAX_REQUESTS)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=45),
+            connector=_Gate(self.traffic),
             headers={"User-Agent": f"portfire/{__version__}", "Accept": "application/json, */*"},
             cookie_jar=aiohttp.DummyCookieJar(),
         )
@@ -60,10 +74,20 @@ class Client:
                 raise
 
     async def request(self, method: str, path: str, query: Query | None = None, body: Any = None) -> bytes:
-        async with self._slots:
+        await self._credentials.current()  # a slow plugin must not hold slots that others share
+        ticket = await self.traffic.enter(path)
+        try:
             with self._translating():
                 async with await self._send(method, path, query, body, self._access.request_timeout) as reply:
-                    return await reply.read()
+                    data = await reply.read()
+        except BaseException as error:
+            if isinstance(error, ApiError) and error.status == 429:
+                self.traffic.throttled(ticket, error.retry_after)
+            else:
+                self.traffic.leave()
+            raise
+        self.traffic.leave(succeeded=True)
+        return data
 
     @asynccontextmanager
     async def stream(self, path: str, query: Query, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
@@ -99,18 +123,23 @@ class Client:
     ) -> aiohttp.ClientResponse:
         access, grant = self._access, await self._credentials.current()
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        reply = await self._session.request(
-            method,
-            access.server + path,
-            params=query,
-            data=None if body is None else msgspec.json.encode(body),
-            headers=[*grant.headers, ("Content-Type", content_type)],
-            ssl=grant.tls,
-            server_hostname=access.server_name,
-            proxy=access.proxy,
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(connect=access.connect_timeout, sock_read=silence),
-        )
+        try:
+            reply = await self._session.request(
+                method,
+                access.server + path,
+                params=query,
+                data=None if body is None else msgspec.json.encode(body),
+                headers=[*grant.headers, ("Content-Type", content_type)],
+                ssl=grant.tls,
+                server_hostname=access.server_name,
+                proxy=access.proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(connect=access.connect_timeout, sock_read=silence),
+            )
+        except (aiohttp.ClientError, OSError):
+            self.traffic.replies[method, 0] += 1
+            raise
+        self.traffic.replies[method, reply.status] += 1
         if reply.status < 300:
             return reply
         async with reply:

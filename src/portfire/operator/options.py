@@ -7,8 +7,10 @@ class Options(Struct, frozen=True, kw_only=True):
     namespaces: tuple[str, ...] = ()
     namespace_selector: str | None = None
     """Adds the namespaces with these labels. With neither this nor `namespaces`, all are served."""
-    lease: str = "portfire"
+    lease: str | None = None
+    """By default a name made from the namespaces."""
     lease_namespace: str = "default"
+    lease_duration: float = 30
     spark_version: str | None = None
     """For applications that state none."""
     keep_pods: float = 3600

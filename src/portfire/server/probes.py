@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
@@ -10,6 +11,9 @@ from prometheus_client.registry import Collector
 
 from portfire.engine.engine import Engine
 from portfire.scheduling.job import FINISHED, UNFINISHED
+
+if TYPE_CHECKING:
+    from portfire.operator.operator import Operator
 
 
 class _Jobs(Collector):
@@ -28,18 +32,25 @@ class _Jobs(Collector):
         yield ended
 
 
-def application(engine: Engine) -> web.Application:
+def application(engine: Engine, operator: "Operator | None") -> web.Application:
     registry = CollectorRegistry()
     registry.register(_Jobs(engine))
     ProcessCollector(registry=registry)
+    if operator:
+        registry.register(operator)
 
     # A server listens only once it has recovered its jobs, and exits if its store fails.
+    # So all that a restart could cure is a stuck event loop, and then this does not answer.
     async def healthy(request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
+
+    async def ready(request: web.Request) -> web.Response:
+        cause = operator.unready() if operator else None
+        return web.Response(text=f"{cause or 'ok'}\n", status=503 if cause else 200)
 
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application()
-    app.add_routes([web.get("/healthz", healthy), web.get("/readyz", healthy), web.get("/metrics", metrics)])
+    app.add_routes([web.get("/healthz", healthy), web.get("/readyz", ready), web.get("/metrics", metrics)])
     return app

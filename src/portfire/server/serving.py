@@ -8,8 +8,10 @@ import signal
 import socket
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
 
 from portfire import __version__
 from portfire.engine.engine import Engine
@@ -20,6 +22,9 @@ from portfire.operator.options import Options
 from portfire.server import routes
 from portfire.server.tenure import Tenure
 from portfire.store.store import Store
+
+if TYPE_CHECKING:
+    from portfire.operator.operator import Operator
 
 _OPEN_FILES = 10_240
 """Each running job holds a few, and macOS starts processes with room for 256."""
@@ -68,27 +73,52 @@ async def _serve(
     tenure = Tenure(engine, idle_seconds)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, tenure.end)
-    async with AsyncExitStack() as sites:
+    async with AsyncExitStack() as stack:
+        operator = None
+        if operating:
+            from portfire.operator.operator import Operator
+
+            operator = Operator(engine, *operating)
+            stack.push_async_callback(operator.close)
+        # These end after the sites close. Clients repeat requests that are cut short, at the next server.
+        tasks: list[asyncio.Task[None]] = []
+        stack.push_async_callback(_end, tasks)
         if address:
             from portfire.server import probes
 
-            runner = await _runner(probes.application(engine), sites)
+            runner = await _runner(probes.application(engine, operator), stack)
             try:
                 await web.TCPSite(runner, *address).start()
             except OSError as error:
                 raise PortfireError(f"cannot listen on {address[0]}:{address[1]}: {error.strerror}") from None
             log.info("probes and metrics are on http://%s:%d", *runner.addresses[0][:2])
-        await web.SockSite(
-            await _runner(routes.application(engine, tenure), sites), listener, backlog=1024
-        ).start()
+        api = routes.application(engine, tenure)
+        if operator:
+            api.middlewares.append(_jobs_need_the_lead(operator))
+        await web.SockSite(await _runner(api, stack), listener, backlog=1024).start()
         log.info("Portfire %s serves %s", __version__, home.socket)
-        tasks = [asyncio.create_task(engine.run()), asyncio.create_task(tenure.until_over())]
-        if operating:
-            from portfire.operator.operator import Operator
-
-            tasks.append(asyncio.create_task(Operator(engine, *operating).run()))
+        work = [_once_leading(operator, engine), operator.run()] if operator else [engine.run()]
+        tasks += map(asyncio.create_task, [*work, tenure.until_over()])
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    # Requests cut short here are repeated by their clients, at the next server.
+
+
+async def _once_leading(operator: "Operator", engine: Engine) -> None:
+    """A standby's store may hold jobs from when it led, which are the leader's now."""
+    await operator.leading.wait()
+    await engine.run()
+
+
+def _jobs_need_the_lead(operator: "Operator") -> Middleware:
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not request.path.startswith("/v1/server"):
+            await operator.require_lead()
+        return await handler(request)
+
+    return check
+
+
+async def _end(tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     for result in await asyncio.gather(*tasks, return_exceptions=True):
@@ -96,8 +126,8 @@ async def _serve(
             raise result
 
 
-async def _runner(app: web.Application, sites: AsyncExitStack) -> web.AppRunner:
+async def _runner(app: web.Application, stack: AsyncExitStack) -> web.AppRunner:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
     await runner.setup()
-    sites.push_async_callback(runner.cleanup)
+    stack.push_async_callback(runner.cleanup)
     return runner
