@@ -1,11 +1,15 @@
 """A namespace, and the operators that a test starts on it."""
 
+import argparse
 import json
 import shutil
 import subprocess
 from pathlib import Path
 
-from tests.kube.space import Space
+from portfire.operator.claims import lease_key
+from portfire.operator.options import Options
+from tests.kube.space import Space, kubeconfig
+from tests.operator.chart import render
 from tests.testbed.images import SPARK_IMAGE
 from tests.user import eventually
 
@@ -40,10 +44,8 @@ class Operated(Space):
             cluster.kubectl("apply", "-f-", input=user.run("crds").stdout)
             cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
             _with_crds.add(cluster.folder)
-        self.create("ServiceAccount", "spark")
-        self.kubectl(
-            "create", "rolebinding", "spark", "--clusterrole=edit", f"--serviceaccount={self.name}:spark"
-        )
+        self._kubeconfigs = {}
+        self._install([f"--namespaces={self.name}"])
 
     def __enter__(self):
         return self
@@ -63,14 +65,40 @@ class Operated(Space):
         assert "Traceback" not in said
 
     def operate(self, *options, env=None):
-        """Starts an operator, by default on this namespace alone, and does not wait for it."""
+        """Starts an operator, by default on this namespace alone, and does not wait for it.
+
+        It has the rights that the chart grants for its options, unless `env` names another KUBECONFIG.
+        """
         scope = [] if any("--namespace" in str(each) for each in options) else [f"--namespaces={self.name}"]
+        env = {"KUBECONFIG": str(self._install([*scope, *options]))} | (env or {})
         with self.log.open("a") as log:
             operator = self.user.start(
                 "serve", "--operator", *scope, *options, env=env, stdout=log, stderr=subprocess.STDOUT
             )
         self.operators.append(operator)
         return operator
+
+    def _install(self, options):
+        """Applies the chart's accounts and roles, the drivers' too, and returns the operator's kubeconfig."""
+        parser = argparse.ArgumentParser(allow_abbrev=False)
+        for name in ("--namespaces", "--namespace-selector", "--lease"):
+            parser.add_argument(name, default="")
+        given, _ = parser.parse_known_args(map(str, options))
+        names, selector = tuple(filter(None, given.namespaces.split(","))), given.namespace_selector
+        setup = Options(namespaces=names, namespace_selector=selector, lease=given.lease)
+        if setup not in self._kubeconfigs:
+            release, drivers = lease_key(setup).name, {"serviceAccount": "spark"}
+            made = render(release, self.name, namespaces=names, namespaceSelector=selector, drivers=drivers)
+            rights = [each for each in made if each["kind"] not in ("Deployment", "PodDisruptionBudget")]
+            listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": rights})
+            self.cluster.kubectl("apply", "--server-side", "--validate=false", "-f-", input=listed)
+            token = {"token": self.kubectl("create", "token", release).strip()}
+            authority = str(self.cluster.ca_file)
+            config = kubeconfig(self.cluster.server, token, self.name, certificate_authority=authority)
+            self._kubeconfigs[setup] = self.user.write(
+                f"operator-{len(self._kubeconfigs)}.json", json.dumps(config)
+            )
+        return self._kubeconfigs[setup]
 
     def crash(self):
         """Kills the latest operator, and deletes all that it stored."""
