@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 from msgspec.structs import replace
 
 from benchmarks.timing import Comparison, medians, timed
-from portfire.engine.engine import job_id_for
 from portfire.home import Home
+from portfire.scheduling.job import job_id_for
 from portfire.store.store import Batch, Store
 from tests.local.tools import shell_spark
 from tests.user import User

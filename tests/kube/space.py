@@ -70,10 +70,10 @@ class Space:
     def bind(self, pod):
         self.create("Binding", pod["metadata"]["name"], target={"kind": "Node", "name": "nowhere"})
 
-    def set_status(self, pod, **status):
+    def set_status(self, pod, kind="pod", **status):
         patch = json.dumps({"status": status})
         self.kubectl(
-            "patch", "pod", pod["metadata"]["name"], "--subresource=status", "--type=merge", "-p", patch
+            "patch", kind, pod["metadata"]["name"], "--subresource=status", "--type=merge", "-p", patch
         )
 
     def set_state(self, pod, phase, state, **status):

@@ -5,10 +5,9 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec import json
 from msgspec.structs import replace
 
-from portfire.engine.journal import Journal
+from portfire.engine.keeper import Keeper
 from portfire.scheduling.causes import cause_of
 from portfire.scheduling.job import attempt_id
 from portfire.scheduling.messages import Ended, Event, Progressed
@@ -16,7 +15,6 @@ from portfire.scheduling.reports import Outcome, Progress
 from portfire.spec.files import read_tail
 from portfire.spec.job import Json
 from portfire.spec.masking import mask_message
-from portfire.store.store import Store
 from portfire.targets.base import Runner
 
 _LONGEST_PAUSE = 16
@@ -31,19 +29,18 @@ class LiveAttempt:
         number: int,
         folder: Path,
         runner: Runner,
-        store: Store,
-        journal: Journal,
+        keeper: Keeper,
         tell: Callable[[Event], None],
     ) -> None:
         self.id = attempt_id(job_id, number)
         self.job_id = job_id
         self.number = number
         self.folder = folder
-        self.spec = store.spec(job_id)
-        self.access = store.access(job_id)
-        self.checkpoint = store.checkpoint(job_id, number)
+        self.spec = keeper.spec
+        self.access = keeper.access
+        self.checkpoint = keeper.checkpoint(number)
         self._runner = runner
-        self._journal = journal
+        self._keeper = keeper
         self._tell = tell
         self._reported: Progress | None = None
         self._stopped = False
@@ -54,8 +51,7 @@ class LiveAttempt:
 
     async def save(self, checkpoint: Json) -> None:
         self.checkpoint = checkpoint
-        self._journal.batch.checkpoints[self.job_id, self.number] = json.encode(checkpoint)
-        await self._journal.durable()
+        await self._keeper.save(self.number, checkpoint)
 
     def report(self, progress: Progress) -> None:
         if progress != self._reported:
@@ -66,9 +62,12 @@ class LiveAttempt:
         self.run.stop(signal)
 
     async def follow(self) -> None:
+        await self._keeper.recorded()
         outcome = await self._outcome()
-        cause = self._cause() if outcome.kind == "failed" else ""
-        message = mask_message(": ".join(filter(None, (outcome.message, cause))), self.spec)
+        message = mask_message(outcome.message, self.spec)
+        # An outcome that was recovered from a record may have its cause already.
+        if outcome.kind == "failed" and (cause := mask_message(self._cause(), self.spec)) not in message:
+            message = f"{message}: {cause}" if message else cause
         self._tell(Ended(self.job_id, self.number, replace(outcome, message=message)))
         self.heard_from.set()
 
@@ -109,7 +108,7 @@ class LiveAttempt:
 
     def _pass_on(self, progress: Progress, fresh: bool) -> None:
         self._reported = progress
-        if progress.reason:
+        if progress.reason and not progress.routine:
             progress = replace(progress, reason=mask_message(progress.reason, self.spec))
         self._tell(Progressed(self.job_id, self.number, progress, fresh))
 

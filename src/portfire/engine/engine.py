@@ -2,23 +2,21 @@
 
 import asyncio
 import logging
+import shutil
 import time
-from base64 import b32encode
-from collections import Counter
-from collections.abc import Coroutine, Iterable
+from collections.abc import Iterable
 from functools import partial
-from hashlib import sha256
-from typing import Any
 from weakref import WeakValueDictionary
 
 from portfire.api import Submission
 from portfire.engine.attempt import LiveAttempt
 from portfire.engine.journal import Journal
+from portfire.engine.keeper import Keeper, StoreKeeper
 from portfire.engine.waiting import within
 from portfire.errors import InvalidInput, NoSuchJob
 from portfire.home import Home
 from portfire.scheduling import messages
-from portfire.scheduling.job import ID_LENGTH, Job, State
+from portfire.scheduling.job import Job, job_id_for
 from portfire.scheduling.messages import Command, Event
 from portfire.scheduling.scheduler import Scheduler
 from portfire.spec.masking import mask_text
@@ -36,26 +34,25 @@ _CATCHING_UP = 2.0
 log = logging.getLogger(__name__)
 
 
-def job_id_for(key: str) -> str:
-    """The same key always names the same job, so a repeated submission finds the first."""
-    return b32encode(sha256(key.encode(errors="replace")).digest()).decode().lower()[:ID_LENGTH]
-
-
 class Engine:
     def __init__(self, home: Home, store: Store) -> None:
         self.home = home
         self.store = store
-        self.finished: Counter[State] = Counter()
-        """How many jobs have ended in each state since start-up."""
         self._scheduler = Scheduler()
+        self.finished = self._scheduler.finished
         self._journal = Journal(store)
         self._runners: dict[TargetKind, Runner] = {}
         self._live: dict[str, LiveAttempt] = {}
+        self._following: dict[str, asyncio.Task[None]] = {}
+        self._keepers: dict[str, Keeper] = {}
         self._changes: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._tasks = asyncio.TaskGroup()
         self._alarm: asyncio.TimerHandle | None = None
         for job in store.active():
-            self._handle(messages.Recovered(job))
+            if job.kept_by:  # only its record can say whether it is still wanted, and this server's
+                self._forget(job.id)
+            else:
+                self._handle(messages.Recovered(job))
         self._adopted = set(self._scheduler.jobs)
 
     @property
@@ -100,6 +97,24 @@ class Engine:
             raise InvalidInput(f"that idempotency key was used for another job, {job_id}")
         return job
 
+    def take_on(self, job: Job, keeper: Keeper) -> None:
+        """Carries on with a job whose record is kept outside the store, from the state that it is in."""
+        self._keepers[job.id] = keeper
+        self._journal.batch.specs[job.id] = keeper.spec
+        self._save(job)
+        self._handle(messages.Recovered(job))
+
+    def let_go(self, job_id: str, keep_log: bool) -> None:
+        """Forgets such a job, and leaves its driver as it is."""
+        self._handle(messages.Released(job_id))
+        self._keepers.pop(job_id, None)
+        self._live.pop(job_id, None)
+        if following := self._following.pop(job_id, None):
+            following.cancel()
+        self._forget(job_id)
+        if not keep_log:
+            shutil.rmtree(self.home.attempt_folder(job_id, 1).parent, ignore_errors=True)
+
     async def kill(self, job_id: str, signal: int | None) -> Job:
         self._handle(messages.KillRequested(job_id, signal))
         return await self._settled(job_id)
@@ -123,7 +138,7 @@ class Engine:
         await self._journal.durable()  # by then they are being followed
         attempts = [self._live[job_id] for job_id in stale if job_id in self._live]
         for attempt in attempts:
-            self._spawn(attempt.look())
+            self._tasks.create_task(attempt.look())
         await asyncio.gather(*(within(_CATCHING_UP, attempt.heard_from) for attempt in attempts))
         await self._journal.durable()
         return True
@@ -144,48 +159,66 @@ class Engine:
         now = time.time()
         for command in self._scheduler.handle(event, now):
             if isinstance(command, messages.Save):
-                self._journal.batch.save(command.job)
-            self._journal.then(partial(self._carry_out, command))
+                self._save(command.job)
+            else:
+                self._after_saves(command)
         if self._alarm:
             self._alarm.cancel()
         if (due := self._scheduler.next_due()) is not None:
             nap = min(due - now, _LONGEST_NAP)
             self._alarm = asyncio.get_running_loop().call_later(nap, self._handle, messages.Tick())
 
-    def _carry_out(self, command: Command) -> None:
+    def _save(self, job: Job) -> None:
+        self._journal.batch.save(job)
+        self._after_saves(messages.Save(job))
+
+    def _forget(self, job_id: str) -> None:
+        self._journal.batch.forget(job_id)
+        self._journal.then(partial(self._announce, job_id))
+
+    def _after_saves(self, command: Command) -> None:
+        self._journal.then(partial(self._carry_out, command, self._keepers.get(command.job.id)))
+
+    def _carry_out(self, command: Command, keeper: Keeper | None) -> None:
         job = command.job
+        if keeper is not self._keepers.get(job.id):  # it has been let go of since
+            return
         live = self._live.get(job.id)
         match command:
             case messages.Save():
                 if live and not job.live_attempt:
-                    del self._live[job.id]
-                if changed := self._changes.pop(job.id, None):
-                    changed.set()
-                if job.finished and not job.active:
-                    self.finished[job.state] += 1
+                    del self._live[job.id], self._following[job.id]
+                self._announce(job.id)
+                if keeper:
+                    keeper.changed(job)
             case messages.Follow():
-                self._live[job.id] = self._attempt(job, job.attempts)
-                self._spawn(self._live[job.id].follow())
+                live = self._live[job.id] = self._attempt(job, job.attempts, self._keeper_of(job))
+                self._following[job.id] = self._tasks.create_task(live.follow())
             case messages.Look() if live:
-                self._spawn(live.look())
+                self._tasks.create_task(live.look())
             case messages.Stop(signal=signal) if live:
                 live.stop(signal)
             case messages.Remove():
-                self._spawn(self._remove(job))
+                self._tasks.create_task(self._remove(job, self._keeper_of(job)))
 
-    def _attempt(self, job: Job, number: int) -> LiveAttempt:
+    def _announce(self, job_id: str) -> None:
+        if changed := self._changes.pop(job_id, None):
+            changed.set()
+
+    def _keeper_of(self, job: Job) -> Keeper:
+        return self._keepers.get(job.id) or StoreKeeper(job.id, self.store, self._journal)
+
+    def _attempt(self, job: Job, number: int, keeper: Keeper) -> LiveAttempt:
         if job.target_kind not in self._runners:
             self._runners[job.target_kind] = target_of(job.target_kind).runner()
         folder, runner = self.home.attempt_folder(job.id, number), self._runners[job.target_kind]
-        return LiveAttempt(job.id, number, folder, runner, self.store, self._journal, self._handle)
+        return LiveAttempt(job.id, number, folder, runner, keeper, self._handle)
 
-    async def _remove(self, job: Job) -> None:
+    async def _remove(self, job: Job, keeper: Keeper) -> None:
+        await keeper.recorded()
         for number in range(1, job.attempts + 1):
             try:
-                await self._attempt(job, number).run.remove()
+                await self._attempt(job, number, keeper).run.remove()
             except Exception:
                 log.exception("%s: what attempt %d left could not be removed", job.id, number)
         self._handle(messages.Removed(job.id))
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.create_task(work)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from portfire.kube.objects import Meta, Object, Record
 from portfire.spec.job import Json
@@ -41,11 +41,19 @@ class Owner(Record, frozen=True):
     uid: str = ""
 
 
+class Annotations(Record, frozen=True):
+    """Only Portfire's own, since kubectl's holds a second copy of the whole object."""
+
+    notes: str | None = field(default=None, name="portfire.io/notes")
+    adopted: str | None = field(default=None, name="portfire.io/adopted")
+
+
 class NamespacedMeta(Meta, frozen=True):
     namespace: str = ""
     generation: int = 0
     creation_timestamp: datetime | None = None
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: Annotations = Annotations()
     owner_references: tuple[Owner, ...] = ()
 
 

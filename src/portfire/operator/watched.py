@@ -23,7 +23,9 @@ class Watched(Generic[T]):
         self.kind = kind
         self.items: dict[Key, T] = {}
         self._scope = scope
-        self._collection = lambda root: Collection(client, kind.path(root), model, selectors or {})
+        self._client = client
+        self._model = model
+        self._selectors = selectors or {}
         self._informers: dict[str | None, Informer[T]] = {}
         self._listeners: list[Callable[[T], None]] = []
         self._closing: set[asyncio.Task[None]] = set()
@@ -67,7 +69,8 @@ class Watched(Generic[T]):
     def _follow_scope(self) -> None:
         roots = self._scope.roots
         for root in roots - self._informers.keys():
-            self._informers[root] = Informer(self._collection(root), self)
+            collection = Collection(self._client, self.kind.path(root), self._model, self._selectors)
+            self._informers[root] = Informer(collection, self)
         for root in self._informers.keys() - roots:
             informer = self._informers.pop(root)
             self._closing.add(closing := asyncio.create_task(informer.close()))

@@ -15,6 +15,14 @@ FINISHED: tuple[State, ...] = ("succeeded", "failed", "killed")
 ID_LENGTH = 12
 
 
+def job_id_for(key: str) -> str:
+    """The same key always names the same job, so a repeated submission finds the first."""
+    from base64 import b32encode
+    from hashlib import sha256  # loads OpenSSL, which most commands can do without
+
+    return b32encode(sha256(key.encode(errors="replace")).digest()[:10]).decode().lower()[:ID_LENGTH]
+
+
 def attempt_id(job_id: str, number: int) -> str:
     return f"{job_id}-{number}"
 
@@ -50,6 +58,8 @@ class Job(Struct, frozen=True, kw_only=True):
     """Why it is in that state, where there is something to say."""
     attempt: Attempt | None = None
     """The latest."""
+    runs: int = 0
+    """How many attempts have ended in which its code may have run."""
     tally: Tally = Tally()
     not_before: float | None = None
     """When a queued job may start. None holds it until it is retried by hand."""
@@ -58,6 +68,8 @@ class Job(Struct, frozen=True, kw_only=True):
     ended_at: float | None = None
     remove_at: float | None = None
     """When to delete what a finished job left on its target."""
+    kept_by: str | None = None
+    """What holds the job's record, where the store is only an index."""
 
     @property
     def attempts(self) -> int:

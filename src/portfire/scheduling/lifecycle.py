@@ -77,6 +77,8 @@ def killed(job: Job, signalled: bool, now: float) -> Job:
 def retried(job: Job, now: float) -> Job:
     if job.live_attempt:
         raise InvalidInput(f"job {job.id} is still {job.state}; kill it before you retry it")
+    if job.kept_by:
+        raise InvalidInput(f"job {job.id} is the {job.kept_by}; edit that or create it anew to run it again")
     if job.state == "succeeded":
         raise InvalidInput(f"job {job.id} has succeeded; submit it again if it is to run twice")
     job = replace(job, state="queued", reason="", not_before=now, ended_at=None, remove_at=None)
@@ -87,7 +89,7 @@ def ended(job: Job, outcome: Outcome, now: float) -> Job:
     attempt = job.live_attempt
     assert attempt
     outcome = _explained(replace(outcome, ended_at=_first(outcome.ended_at, now)), attempt)
-    job = replace(job, attempt=replace(attempt, outcome=outcome))
+    job = replace(job, attempt=replace(attempt, outcome=outcome), runs=job.runs + outcome.may_have_run)
     tally, pause = _next_try(job, outcome)
     if pause is not None and not job.unwanted:
         cause = f"attempt {attempt.number} {'succeeded' if outcome.kind == 'succeeded' else 'failed'}"

@@ -11,7 +11,7 @@ class Submitted(Struct):
 
 
 class Recovered(Struct):
-    """An active job was found in the store at start-up."""
+    """A job was found where its record is kept, in whatever state an earlier server left it."""
 
     job: Job
 
@@ -45,11 +45,19 @@ class Removed(Struct):
     job_id: str
 
 
+class Released(Struct):
+    """The job is no longer this server's, and is left as it is."""
+
+    job_id: str
+
+
 class Tick(Struct):
     """Time has passed."""
 
 
-Event = Submitted | Recovered | RetryRequested | KillRequested | Progressed | Ended | Removed | Tick
+Event = (
+    Submitted | Recovered | RetryRequested | KillRequested | Progressed | Ended | Removed | Released | Tick
+)
 
 
 class Save(Struct):

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+ExecutorState = Literal["pending", "running", "succeeded", "failed"]
+
 
 class Progress(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """An attempt that has not ended. Times are in seconds since the epoch."""
@@ -12,10 +14,14 @@ class Progress(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """When the job's code began to run. None while it has not."""
     reason: str = ""
     """What it waits for, or what is amiss while it runs."""
+    routine: bool = False
+    """Every attempt passes through that wait."""
     wants_capacity: bool = False
     """It lacks nothing but room to run, so the start deadline does not count."""
     details: dict[str, str] = {}
     """Facts for people, by short names such as `pod` or `executors`."""
+    executors: dict[str, ExecutorState] | None = None
+    """Those that exist, by name. None where the target cannot tell."""
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -33,3 +39,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     exit_code: int | None = None
     ended_at: float | None = None
     """None stands for now."""
+
+    @property
+    def may_have_run(self) -> bool:
+        return self.kind not in ("refused", "infrastructure")

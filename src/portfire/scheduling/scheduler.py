@@ -1,12 +1,13 @@
 """The one place where decisions are made: events and the time go in, commands come out."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from portfire.scheduling import lifecycle
-from portfire.scheduling.job import Job
+from portfire.scheduling.job import Job, State
 from portfire.scheduling.messages import (
     Command,
     Ended,
@@ -16,6 +17,7 @@ from portfire.scheduling.messages import (
     Look,
     Progressed,
     Recovered,
+    Released,
     Remove,
     Removed,
     RetryRequested,
@@ -29,6 +31,8 @@ class Scheduler:
     def __init__(self) -> None:
         self.jobs: dict[str, Job] = {}
         """The active ones."""
+        self.finished: Counter[State] = Counter()
+        """How many jobs have ended in each state."""
         self._due: dict[str, float] = {}
         self._timers: list[tuple[float, str]] = []
         """A heap, in which entries that differ from `_due` are void."""
@@ -72,6 +76,9 @@ class Scheduler:
                 yield from self._put(lifecycle.ended(self.jobs[job_id], outcome, now))
             case Removed(job_id) if job_id in self.jobs:
                 yield from self._put(replace(self.jobs[job_id], remove_at=None))
+            case Released(job_id):
+                self.jobs.pop(job_id, None)
+                self._due.pop(job_id, None)
 
     def _run_timers(self, now: float) -> Iterator[Command]:
         while (due := self.next_due()) is not None and due <= now:
@@ -90,8 +97,10 @@ class Scheduler:
         return attempt is not None and attempt.number == number
 
     def _put(self, job: Job) -> Iterator[Command]:
-        if job != self.jobs.get(job.id):
+        if job != (before := self.jobs.get(job.id)):
             yield Save(job)
+        if job.finished and before and not before.finished:
+            self.finished[job.state] += 1
         self._track(job)
 
     def _track(self, job: Job) -> None:

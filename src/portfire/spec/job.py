@@ -42,6 +42,15 @@ class Extras(Struct, omit_defaults=True):
     gang: Gang | None = None
 
 
+class Operated(Struct):
+    """The SparkApplication that an operator runs as this job."""
+
+    owner: Json
+    """An owner reference to it."""
+    ticket: str
+    """The submission id of any one attempt, from which the others' follow."""
+
+
 class JobSpec(Struct, omit_defaults=True, kw_only=True):
     application: str
     main_class: str | None = None
@@ -62,6 +71,7 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
     submitter_env: dict[str, str] = {}
     """The few variables of the submitter's that spark-submit builds into a driver pod."""
     extras: Extras | None = None
+    operated: Operated | None = None
     place: dict[str, str] = {}
     """What the target pinned at submission, such as the folder or the kubeconfig context."""
     notes: list[str] = field(default_factory=list)

@@ -24,6 +24,14 @@ class Batch:
         self.specs: dict[str, JobSpec] = {}
         self.access: dict[str, bytes] = {}
         self.checkpoints: dict[tuple[str, int], bytes] = {}
+        self.forgotten: set[str] = set()
+        """Deleted before anything else is written."""
+
+    def forget(self, job_id: str) -> None:
+        self.forgotten.add(job_id)
+        self.specs.pop(job_id, None)
+        if self.jobs.pop(job_id, None):
+            self.attempts = {key: attempt for key, attempt in self.attempts.items() if key[0] != job_id}
 
     def save(self, job: Job) -> None:
         self.jobs[job.id] = job
@@ -33,7 +41,7 @@ class Batch:
     @property
     def retired(self) -> list[str]:
         """The jobs that need their callers' access no longer."""
-        return [job.id for job in self.jobs.values() if not job.active]
+        return [job.id for job in self.jobs.values() if not job.active and not job.kept_by]
 
 
 def _upsert(table: sa.Table, key: list[str], *changing: str) -> sa.Executable:
@@ -46,9 +54,14 @@ _THE_ATTEMPT = (attempts.c.job_id == _JOB) & (attempts.c.number == _NUMBER)
 
 _SAVE_JOB = _upsert(jobs, ["id"], "state", "active", "record")
 _SAVE_ATTEMPT = _upsert(attempts, ["job_id", "number"], "record")
+_SAVE_SPEC = _upsert(specs, ["job_id"], "spec")
 _SAVE_ACCESS = _upsert(access, ["job_id"], "content")
 _SAVE_CHECKPOINT = attempts.update().where(_THE_ATTEMPT)
 _ERASE_ACCESS = access.delete().where(access.c.job_id == _JOB)
+_FORGET = (
+    *(table.delete().where(table.c.job_id == _JOB) for table in (attempts, specs)),
+    jobs.delete().where(jobs.c.id == _JOB),
+)
 
 _READ_JOB = sa.select(jobs.c.record).where(jobs.c.id == _JOB)
 _READ_SPEC = sa.select(specs.c.spec).where(specs.c.job_id == _JOB)
@@ -72,8 +85,10 @@ class Store:
                 if rows:
                     connection.execute(statement, rows)
 
+            for statement in _FORGET:
+                each(statement, [{"job": job} for job in batch.forgotten])
             each(_SAVE_JOB, [_job_row(job) for job in batch.jobs.values()])
-            each(specs.insert(), [{"job_id": job, "spec": json.encode(s)} for job, s in batch.specs.items()])
+            each(_SAVE_SPEC, [{"job_id": job, "spec": json.encode(s)} for job, s in batch.specs.items()])
             each(_SAVE_ACCESS, [{"job_id": job, "content": data} for job, data in batch.access.items()])
             each(_SAVE_ATTEMPT, [_attempt_row(job, attempt) for (job, _), attempt in batch.attempts.items()])
             each(

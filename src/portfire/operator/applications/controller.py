@@ -1,19 +1,97 @@
+"""Finds applications as they come and go."""
+
+import asyncio
+from functools import partial
 from typing import Any
 
+import msgspec
+
 from portfire.engine.engine import Engine
+from portfire.kube.watching import Collection
+from portfire.operator.applications.application import Application
+from portfire.operator.applications.metrics import Metrics
+from portfire.operator.applications.recovery import DriverPod
 from portfire.operator.cluster import Cluster
-from portfire.operator.resources import Key
+from portfire.operator.resources import APPLICATION, POD, Key, Resource
 from portfire.operator.watched import Watched
 from portfire.operator.workqueue import WorkQueue
+from portfire.targets.kubernetes.ticket import LAUNCHED_LABEL
+
+_WORKERS = 32
 
 
 class Applications:
     def __init__(self, cluster: Cluster, engine: Engine) -> None:
-        self.queue = WorkQueue(self._reconcile, workers=32)
+        self.cluster = cluster
+        self.engine = engine
+        self.access = msgspec.json.encode(cluster.access)
+        self.metrics = Metrics()
+        self.queue = WorkQueue(self._reconcile, _WORKERS)
         self.caches: list[Watched[Any]] = [cluster.applications]
+        self._known: dict[Key, Application] = {}
+        self._unreported: set[Key] = set()
+        """Those that have yet to get a status."""
+        self._found_pods: dict[str, dict[str, DriverPod]] = {}
+        self._listing = asyncio.Lock()
+        cluster.applications.on_change(self._noticed)
+        cluster.scope.on_change(self._forget_found_pods)
 
     def busy(self) -> bool:
-        return len(self.queue) > 32
+        return len(self._unreported) + len(self.queue) > _WORKERS // 2
+
+    def _noticed(self, app: Resource) -> None:
+        """Most changes are the echo of a status that was just written."""
+        known, cached = self._known.get(app.key), self.cluster.applications.items.get(app.key)
+        if known and cached and _identity(cached) == _identity(known.app):
+            known.app = cached
+        else:
+            self.queue.add(app.key)
 
     async def _reconcile(self, key: Key) -> float | None:
-        return None
+        found = await self._pods_of(key.namespace)
+        app, known = self.cluster.applications.items.get(key), self._known.get(key)
+        if app and app.metadata.deletion_timestamp:
+            app = None
+        if known and (not app or app.metadata.uid != known.app.metadata.uid):
+            served = self.cluster.scope.covers(key.namespace)
+            if served and not await known.wind_up():
+                return None
+            self._known.pop(key).close(keep_log=not served)
+            self._unreported.discard(key)
+            known = None
+        if not app:
+            return None
+        if not known:
+            known = Application(app, found.get(app.metadata.uid), self, partial(self.queue.add, key))
+            self._known[key] = known
+            found.pop(app.metadata.uid, None)
+        try:
+            return await known.reconcile(app)
+        finally:
+            (self._unreported.discard if known.written.state else self._unreported.add)(key)
+
+    async def _pods_of(self, namespace: str) -> dict[str, DriverPod]:
+        """The drivers that were there before this operator, by their applications' uids."""
+        if namespace not in self._found_pods and self.cluster.scope.covers(namespace):
+            async with self._listing:
+                if namespace not in self._found_pods:
+                    drivers = {"labelSelector": f"{LAUNCHED_LABEL}=true,spark-role=driver"}
+                    pods, _ = await Collection(
+                        self.cluster.client, POD.path(namespace), DriverPod, drivers
+                    ).read()
+                    self._found_pods[namespace] = {
+                        owner.uid: pod
+                        for pod in pods
+                        for owner in pod.metadata.owner_references
+                        if owner.kind == APPLICATION.name
+                    }
+        return self._found_pods.get(namespace, {})
+
+    def _forget_found_pods(self) -> None:
+        self._found_pods = {
+            name: pods for name, pods in self._found_pods.items() if self.cluster.scope.covers(name)
+        }
+
+
+def _identity(app: Resource) -> tuple[object, ...]:
+    return app.metadata.uid, app.metadata.generation, app.metadata.deletion_timestamp

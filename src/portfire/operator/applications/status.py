@@ -45,7 +45,7 @@ class Status(Record, frozen=True):
     last_submission_attempt_time: str | None = None
     termination_time: str | None = None
     driver_info: DriverInfo = DriverInfo()
-    executor_state: dict[str, str] = {}
+    executor_state: dict[str, str] = field(default_factory=dict)
 
     @property
     def state(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from hashlib import md5
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import msgspec
 
@@ -12,6 +12,8 @@ from portfire.spec.job import Json
 from portfire.spec.manifest.models import ApplicationSpec, DriverIngress, UiOptions
 
 APP_NAME_LABEL = "sparkoperator.k8s.io/app-name"
+UI_SERVICE = "ui-svc"
+UI_INGRESS = "ui-ingress"
 
 
 def object_name(app_name: str, suffix: str, limit: int = 63) -> str:
@@ -23,16 +25,31 @@ def object_name(app_name: str, suffix: str, limit: int = 63) -> str:
     return f"{app_name[: limit - len(suffix) - 10]}-{digest}-{suffix}"
 
 
-def objects(name: str, app: ApplicationSpec, conf: Conf) -> list[Json]:
+class Exposure(msgspec.Struct, frozen=True):
+    """How a cluster's Spark UIs are reached."""
+
+    service: bool = True
+    url_format: str | None = None
+    ingress_class: str | None = None
+
+
+def objects(name: str, app: ApplicationSpec, conf: Conf, exposure: Exposure) -> list[Json]:
     made = []
-    if conf.flag("spark.ui.enabled", True) and (ui_port := conf.integer("spark.ui.port", 4040)):
-        made.append(_service(name, "ui-svc", app.ui_options, ui_port))
+    if (
+        exposure.service
+        and conf.flag("spark.ui.enabled", True)
+        and (port := conf.integer("spark.ui.port", 4040))
+    ):
+        made.append(service := _service(name, UI_SERVICE, app.ui_options, port))
+        if exposure.url_format:
+            made.append(_ingress(name, UI_INGRESS, service, app.ui_options, exposure))
     _check_ingresses(app.driver_ingress_options)
     for options in app.driver_ingress_options:
         port = options.service_port or 0
         made.append(service := _service(name, f"driver-{port}", options, port))
         if options.ingress_url_format:
-            made.append(_ingress(name, service["metadata"]["name"], options))
+            own = Exposure(url_format=options.ingress_url_format, ingress_class=exposure.ingress_class)
+            made.append(_ingress(name, f"ing-{port}", service, options, own))
     if app.driver_pod_disruption_budget:
         made.append(
             {
@@ -81,26 +98,36 @@ def _service(name: str, suffix: str, options: UiOptions, target_port: int) -> Js
     }
 
 
-def _ingress(name: str, service: str, options: DriverIngress) -> Json:
-    """`{{$appNamespace}}` and `{{$appId}}` stay in the rule until the attempt is rendered."""
-    text = re.sub(r"\{\{\s*(\$\w+)\s*\}\}", r"{{\1}}", options.ingress_url_format or "")
-    text = text.replace("{{$appName}}", name)
+def ingress_url(name: str, url_format: str) -> SplitResult:
+    """`{{$appNamespace}}` and `{{$appId}}` stay in it until the attempt is built."""
+    text = re.sub(r"\{\{\s*(\$\w+)\s*\}\}", r"{{\1}}", url_format).replace("{{$appName}}", name)
     try:
-        url = urlsplit(text if "://" in text else f"http://{text}")
+        return urlsplit(text if "://" in text else f"http://{text}")
     except ValueError as error:
-        raise InvalidInput(f"spec.driverIngressOptions: ingressURLFormat is not a URL: {error}") from None
+        raise InvalidInput(f"the Ingress URL format {url_format!r} is not a URL: {error}") from None
+
+
+def filled(text: str, namespace: str, app_id: str) -> str:
+    return text.replace("{{$appNamespace}}", namespace).replace("{{$appId}}", app_id)
+
+
+def _ingress(name: str, suffix: str, service: Json, options: UiOptions, exposure: Exposure) -> Json:
+    url = ingress_url(name, exposure.url_format or "")
     path, annotations = url.path, options.ingress_annotations
     if path.strip("/"):
         path += "(/|$)(.*)"
         annotations = annotations | {"nginx.ingress.kubernetes.io/rewrite-target": "/$2"}
-    backend = {"service": {"name": service, "port": {"number": options.service_port}}}
+    port = service["spec"]["ports"][0]["port"]
+    backend = {"service": {"name": service["metadata"]["name"], "port": {"number": port}}}
     rule = {"path": path or "/", "pathType": "ImplementationSpecific", "backend": backend}
     spec: Json = {"rules": [{"host": url.netloc, "http": {"paths": [rule]}}]}
+    if exposure.ingress_class:
+        spec["ingressClassName"] = exposure.ingress_class
     if options.ingress_tls:
         spec["tls"] = msgspec.to_builtins(options.ingress_tls)
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "Ingress",
-        "metadata": _metadata(name, object_name(name, f"ing-{options.service_port}"), None, annotations),
+        "metadata": _metadata(name, object_name(name, suffix), None, annotations),
         "spec": spec,
     }

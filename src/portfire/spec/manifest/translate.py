@@ -15,13 +15,16 @@ from portfire.spec.manifest.models import ApplicationSpec, BatchSchedulerOptions
 Layer = tuple[str, Mapping[str, object]]
 """A field's path, and the settings that it gives. None stands for a field that is not set."""
 
+_SERVICE_ALONE = companions.Exposure()
 _SECRET_VARIABLES = {
     "GCPServiceAccount": ("GOOGLE_APPLICATION_CREDENTIALS", "key.json"),
     "HadoopDelegationToken": ("HADOOP_TOKEN_FILE_LOCATION", "hadoop.token"),
 }
 
 
-def translate(application: SparkApplication, source: str) -> JobSpec:
+def translate(
+    application: SparkApplication, source: str, exposure: companions.Exposure = _SERVICE_ALONE
+) -> JobSpec:
     app, name = application.spec, application.metadata.get("name", "")
     try:
         _check(name, app)
@@ -30,16 +33,22 @@ def translate(application: SparkApplication, source: str) -> JobSpec:
             main_class=app.main_class,
             arguments=app.arguments,
             proxy_user=app.proxy_user,
-            notes=[f"{source}: {note}" for note in _notes(app)],
+            notes=[f"{source}: {note}" for note in _notes(app, exposure)],
         )
         for path, values in _layers(application, name):
             spec = spec.overlaid(_as_text(values), f"{source}: {path}")
         if not spec.settings.flag("spark.dynamicAllocation.enabled"):
             spec = spec.underlaid({"spark.executor.instances": "1"}, DEFAULT)
+        if exposure.url_format and (
+            base := companions.ingress_url(name, exposure.url_format).path.rstrip("/")
+        ):
+            spec = spec.underlaid(
+                {"spark.ui.proxyBase": base, "spark.ui.proxyRedirectUri": "/"}, "the UI's URL"
+            )
         options = app.batch_scheduler_options
         extras = Extras(
             name=name,
-            objects=companions.objects(name, app, spec.settings),
+            objects=companions.objects(name, app, spec.settings, exposure),
             driver_env=app.driver.env,
             driver_sidecars=app.driver.sidecars,
             driver_memory_limit=pods.memory_limit(app.driver),
@@ -66,7 +75,7 @@ def _check(name: str, app: ApplicationSpec) -> None:
         raise InvalidInput("spec.nodeSelector cannot be combined with the driver's or executors' own")
 
 
-def _notes(app: ApplicationSpec) -> Iterator[str]:
+def _notes(app: ApplicationSpec, exposure: companions.Exposure) -> Iterator[str]:
     if app.executor.memory_limit:
         yield "spec.executor.memoryLimit has no effect: Spark sets executors' limit to their request"
     if app.executor.lifecycle and app.spark_conf.get("spark.decommission.enabled", "").lower() == "true":
@@ -75,7 +84,7 @@ def _notes(app: ApplicationSpec) -> Iterator[str]:
         yield "spec.failureRetries and spec.retryInterval have no effect; use spec.restartPolicy"
     if not app.batch_scheduler and app.batch_scheduler_options != BatchSchedulerOptions():
         yield "spec.batchSchedulerOptions has no effect without spec.batchScheduler"
-    if app.ui_options.ingress_annotations or app.ui_options.ingress_tls:
+    if not exposure.url_format and (app.ui_options.ingress_annotations or app.ui_options.ingress_tls):
         yield "spec.sparkUIOptions: no Ingress is made without a URL; give one in spec.driverIngressOptions"
     if foreign := [key for key in app.spark_conf if not key.startswith("spark.")]:
         yield f"spec.sparkConf: Spark ignores keys outside `spark.`: {', '.join(foreign)}"

@@ -12,7 +12,15 @@ from portfire.spec.templates import merge
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.names import ATTEMPT_LABEL, JOB_LABEL, names_of
 from portfire.targets.kubernetes.refusals import refuse_unsupported
-from portfire.targets.kubernetes.steps import additions, basic, config_maps, credentials, gangs, volumes
+from portfire.targets.kubernetes.steps import (
+    additions,
+    basic,
+    config_maps,
+    credentials,
+    gangs,
+    operated,
+    volumes,
+)
 from portfire.targets.kubernetes.steps.attachments import attach_files
 from portfire.targets.kubernetes.steps.draft import Draft
 from portfire.targets.kubernetes.steps.spark_submit import as_submitted
@@ -49,7 +57,8 @@ class Submission(Struct):
 
 def build(spec: JobSpec, attempt_id: str, job_id: str, now: float) -> Submission:
     refuse_unsupported(spec)
-    draft = Draft(as_submitted(spec, now), names_of(spec.name, attempt_id))
+    draft = Draft(as_submitted(operated.labelled(spec, attempt_id), now), names_of(spec.name, attempt_id))
+    operated.own_executors(draft)
     excluded = draft.conf.listed(keys.EXCLUDED_STEPS) if draft.release >= (4, 1) else []
     for name, step in SPARK_STEPS.items():
         if f"{keys.STEP_PACKAGE}.{name}" not in excluded:
@@ -60,6 +69,7 @@ def build(spec: JobSpec, attempt_id: str, job_id: str, now: float) -> Submission
     gangs.batch_scheduler(draft)
     draft.properties[f"{K8S}.executor.label.{JOB_LABEL}"] = job_id
     config_maps.spark_conf(draft)
+    operated.own_objects(draft)
 
     namespace = draft.conf.text(keys.NAMESPACE) or "default"
     for each in (draft.pod, *draft.supports):

@@ -9,8 +9,10 @@ from portfire.kube.client import Client
 from portfire.kube.sharing import Pool
 from portfire.targets.base import Attempt, Run, Runner
 from portfire.targets.kubernetes import keys
+from portfire.targets.kubernetes.names import JOB_LABEL
 from portfire.targets.kubernetes.running.namespace import Namespace
 from portfire.targets.kubernetes.running.run import KubernetesRun
+from portfire.targets.kubernetes.ticket import LAUNCHED_LABEL
 
 LINGER_SECONDS = 20
 """How long a watch outlasts its last run, and a connection its last watch, for the next job's sake."""
@@ -22,14 +24,14 @@ class KubernetesRunner(Runner):
         self._namespaces: Pool[Namespace] = Pool(LINGER_SECONDS)
 
     def run(self, attempt: Attempt) -> Run:
-        return KubernetesRun(
-            attempt, lambda: self._namespace(attempt.access, attempt.spec.conf[keys.NAMESPACE])
-        )
+        return KubernetesRun(attempt, lambda: self._namespace(attempt))
 
     async def close(self) -> None:
         await self._namespaces.close()
         await self._clients.close()
 
-    def _namespace(self, access: bytes, name: str) -> AbstractContextManager[Namespace]:
+    def _namespace(self, attempt: Attempt) -> AbstractContextManager[Namespace]:
+        access, name = attempt.access, attempt.spec.conf[keys.NAMESPACE]
+        label = LAUNCHED_LABEL if attempt.spec.operated else JOB_LABEL
         client = self._clients.hold(access, lambda: Client(msgspec.json.decode(access, type=Access)))
-        return self._namespaces.hold((access, name), lambda: Namespace(client, name))
+        return self._namespaces.hold((access, name, label), lambda: Namespace(client, name, label))

@@ -30,7 +30,9 @@ class KubernetesTarget(Target):
         spec = (
             spec if spec.conf.get("spark.app.name") else spec.overlaid({"spark.app.name": spec.name}, "APP")
         )
-        spec = with_version(placement.pin(spec, settings, by, offline), settings, by)
+        spec = with_version(
+            placement.pin(spec, settings, by, offline), settings.spark_version, by.spark_version
+        )
         spec, large = packing.pack(gather(spec, by), by.folder)
         refuse_unsupported(spec)
         spec = spec.noting(*unused_settings(spec))

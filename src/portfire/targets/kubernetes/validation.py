@@ -6,7 +6,7 @@ from portfire.errors import InvalidInput
 from portfire.spec.conf import K8S, Conf
 from portfire.spec.job import ROLES, JobSpec, Json, Role
 from portfire.targets.kubernetes import keys
-from portfire.targets.kubernetes.build import build
+from portfire.targets.kubernetes.build import Submission, build
 from portfire.targets.kubernetes.steps.credentials import secret_variables
 from portfire.targets.kubernetes.steps.volumes import volumes
 
@@ -17,9 +17,9 @@ _LABEL_RULE = "at most 63 letters, digits, `-`, `_` and `.`, with a letter or di
 _MAX_CONFIG_MAP = 1 << 20
 
 
-def validate(spec: JobSpec) -> None:
+def validate(spec: JobSpec, built: Submission | None = None) -> None:
     conf = spec.settings
-    built = build(spec, "check-1", "check", now=0)
+    built = built or build(spec, "check-1", "check", now=0)
     volumes(conf, "executor")
     secret_variables(conf, "executor")
     _names(conf)

@@ -5,17 +5,15 @@ import re
 from msgspec.structs import replace
 
 from portfire.spec import policy
-from portfire.spec.installation import Submitter
 from portfire.spec.job import JobSpec
-from portfire.spec.settings import TargetSettings
 
 _FALLBACK = "4.0.0"
 
 
-def with_version(spec: JobSpec, settings: TargetSettings, by: Submitter) -> JobSpec:
+def with_version(spec: JobSpec, of_target: str | None, installed: str | None = None) -> JobSpec:
     for source, stated in (
         (spec.origins.get(policy.SPARK_VERSION, policy.SPARK_VERSION), spec.conf.get(policy.SPARK_VERSION)),
-        ("the target's sparkVersion", settings.spark_version),
+        ("the target's sparkVersion", of_target),
     ):
         # It becomes the value of a label, so it can hold little else.
         if match := re.fullmatch(
@@ -26,4 +24,4 @@ def with_version(spec: JobSpec, settings: TargetSettings, by: Submitter) -> JobS
             spec = spec.noting(
                 f"{source}: {stated!r} is not a Spark version such as 4.0.1, and is passed over"
             )
-    return replace(spec, spark_version=by.spark_version or _FALLBACK)
+    return replace(spec, spark_version=installed or _FALLBACK)

@@ -19,6 +19,8 @@ class Checkpoint(Struct, omit_defaults=True):
     owned: bool = False
     """The supports have been given to the pod."""
     outcome: Outcome | None = None
+    doomed: bool = False
+    """The pod is about to be deleted, and with it the evidence of the outcome."""
 
     @staticmethod
     def of(attempt: Attempt) -> "Checkpoint":

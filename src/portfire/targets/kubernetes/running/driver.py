@@ -100,6 +100,11 @@ class Driver:
             return True
         return False
 
+    async def recall_supports(self) -> None:
+        """For a pod that was adopted with no checkpoint. What cannot be named goes with its application."""
+        with suppress(InvalidInput, KubeError):
+            await self._launch.plan()
+
     def executors(self) -> list[Pod]:
         app_id = self.life.pod and self.life.pod.metadata.labels.app_id
         pods = self._namespace.pods_of(self._attempt.job_id).values()
@@ -195,7 +200,7 @@ class Driver:
     async def _hand_over(self, pod: Pod) -> None:
         checkpoint = self._checkpoint
         checkpoint.uid = pod.metadata.uid
-        supports = Supports(self._namespace.client, self._attempt.id, checkpoint.supports)
+        supports = Supports(self._namespace.client, self._attempt, checkpoint.supports)
         await supports.give_to(pod.metadata, patience=math.inf)
         checkpoint.owned = True
         await checkpoint.save(self._attempt)
@@ -268,4 +273,10 @@ class Driver:
         progress = progress_of(self.life.pod, self.life.container, self.executors(), self._warnings or {})
         trouble = trouble or self._namespace.trouble
         reason = f"out of touch with its pod: {trouble}" if trouble else progress.reason
-        return replace(progress, reason=reason, details=where | progress.details)
+        return replace(
+            progress,
+            reason=reason,
+            routine=progress.routine and not trouble,
+            details=where | progress.details,
+            executors=progress.executors if self._namespace.lists else None,
+        )

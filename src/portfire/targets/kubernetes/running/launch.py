@@ -15,8 +15,9 @@ from portfire.targets.kubernetes.build import Submission, build, with_config_map
 from portfire.targets.kubernetes.running.checkpoint import Checkpoint
 from portfire.targets.kubernetes.running.ending import Life
 from portfire.targets.kubernetes.running.namespace import Namespace
-from portfire.targets.kubernetes.running.records import Pod, Support, SupportMeta
+from portfire.targets.kubernetes.running.records import Labels, Pod, Support, SupportMeta
 from portfire.targets.kubernetes.running.supports import is_claim
+from portfire.targets.kubernetes.validation import validate
 
 
 class Held(KubeError):
@@ -51,8 +52,11 @@ class Launch:
             spec, checkpoint = self._attempt.spec, self._checkpoint
             if spec.extras and spec.extras.spark_config_map:
                 spec = with_config_map(spec, await self._config_map(spec.extras.spark_config_map))
-            self._built = built = build(spec, self._attempt.id, self._attempt.job_id, time.time())
-            checkpoint.pod = built.pod["metadata"]["name"]
+            built = build(spec, self._attempt.id, self._attempt.job_id, time.time())
+            if spec.operated:  # others were checked at submission
+                validate(spec, built)
+            self._built = built
+            checkpoint.pod = checkpoint.pod or built.pod["metadata"]["name"]
             checkpoint.container = self._life.container = built.container
             for support in built.supports:
                 checkpoint.supports.setdefault(self._path(support), "")
@@ -134,6 +138,9 @@ class Launch:
         self._checkpoint.supports.pop(path, None)
 
     async def _clear_leftover(self, path: str, label: str, meta: SupportMeta) -> None:
+        if self._is_of_same_application(meta.labels):
+            await self._client.delete(path, meta.uid)
+            return
         if not meta.labels.job:
             raise KubeError(
                 f"the {label} already exists, and is not Portfire's; delete it, or rename the job"
@@ -159,7 +166,7 @@ class Launch:
             raise KubeError(
                 f"the pod {name} already exists, and is not Portfire's; delete it, or rename the job"
             )
-        if job_id == self._attempt.job_id:
+        if job_id == self._attempt.job_id or self._is_of_same_application(pod.metadata.labels):
             # The kubelet reports a pod's end a little after its driver's.
             if not pod.finished:
                 raise Held(f"waiting for the pod {name} of an earlier attempt to end")
@@ -169,6 +176,15 @@ class Launch:
             )
         elif self._namespace.is_followed(job_id):
             raise Held(f"waiting for the log of job {job_id} to be saved from the pod {name}")
+
+    def _is_of_same_application(self, labels: Labels) -> bool:
+        """Whether an operator made it for an earlier run or an earlier holder of this application's name."""
+        by_command = labels.job and not labels.submission
+        return (
+            bool(self._attempt.spec.operated)
+            and labels.application == self._attempt.spec.name
+            and not by_command
+        )
 
     async def _config_map(self, name: str) -> dict[str, str]:
         found = await self._client.find(path_to("ConfigMap", self._namespace.name, name), _ConfigMap)

@@ -11,7 +11,6 @@ from portfire.kube.informer import Informer
 from portfire.kube.objects import path_to
 from portfire.kube.sharing import Pool
 from portfire.kube.watching import Collection
-from portfire.targets.kubernetes.names import JOB_LABEL
 from portfire.targets.kubernetes.running.records import Event, Pod
 
 MAX_LAUNCHES = 16
@@ -26,7 +25,9 @@ class Subscriber(Protocol):
 
 
 class Namespace:
-    def __init__(self, client: AbstractContextManager[Client], name: str) -> None:
+    def __init__(self, client: AbstractContextManager[Client], name: str, label: str) -> None:
+        """Its watch sees the pods that have `label`."""
+        self._label = label
         self._held = ExitStack()
         self.client = self._held.enter_context(client)
         self.name = name
@@ -46,7 +47,7 @@ class Namespace:
     def watch(self) -> None:
         """Starts the watch, unless it has been. It is left until a pod exists, so as not to delay that."""
         if not self._informer:
-            pods = Collection(self.client, self.pod_path(), Pod, {"labelSelector": JOB_LABEL})
+            pods = Collection(self.client, self.pod_path(), Pod, {"labelSelector": self._label})
             self._informer = Informer(pods, self)
 
     @property

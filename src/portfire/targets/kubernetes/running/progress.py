@@ -6,9 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from portfire.scheduling.reports import Progress
+from portfire.scheduling.reports import ExecutorState, Progress
 from portfire.targets.kubernetes.running.records import Container, Pod, seconds
 
+_EXECUTOR_STATES: dict[str, ExecutorState] = {
+    "Pending": "pending",
+    "Succeeded": "succeeded",
+    "Failed": "failed",
+}
 _ROUTINE = ("", "ContainerCreating", "PodInitializing")
 _IMAGE_TROUBLE = re.compile("Image|Registry|Signature")
 # One kind of node that is merely full is enough, whatever rules out the others.
@@ -33,7 +38,12 @@ def progress_of(
         return Progress(started_at=seconds(state.terminated.started_at), details=details)
     if not state.running:
         wait = _wait_of(driver, warnings)
-        return Progress(reason=deleted or wait.reason, wants_capacity=wait.for_capacity, details=details)
+        return Progress(
+            reason=deleted or wait.reason,
+            routine=wait.routine and not deleted,
+            wants_capacity=wait.for_capacity,
+            details=details,
+        )
     executors = [pod for pod in executors if not pod.metadata.deletion_timestamp]
     phases = Counter(pod.status.phase for pod in executors)
     counts = [f"{phases[phase]} {phase.lower()}" for phase in ("Pending", "Failed") if phases[phase]]
@@ -43,6 +53,7 @@ def progress_of(
         started_at=seconds(state.running.started_at),
         reason=deleted or lost or _executor_trouble(executors, warnings),
         details=details,
+        executors={pod.metadata.name: _EXECUTOR_STATES.get(pod.status.phase, "running") for pod in executors},
     )
 
 

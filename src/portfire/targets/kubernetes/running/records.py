@@ -3,9 +3,13 @@
 from datetime import datetime
 
 from msgspec import field
+from msgspec.structs import force_setattr, replace
 
 from portfire.kube.objects import Meta, Object, Record
+from portfire.scheduling.job import attempt_id
+from portfire.spec.manifest.companions import APP_NAME_LABEL
 from portfire.targets.kubernetes.names import APP_ID_LABEL, ATTEMPT_LABEL, JOB_LABEL
+from portfire.targets.kubernetes.ticket import SUBMISSION_LABEL, Ticket
 
 
 class Labels(Record, frozen=True):
@@ -13,6 +17,21 @@ class Labels(Record, frozen=True):
     attempt: str = field(default="", name=ATTEMPT_LABEL)
     app_id: str = field(default="", name=APP_ID_LABEL)
     role: str = field(default="", name="spark-role")
+    application: str = field(default="", name=APP_NAME_LABEL)
+    submission: str = field(default="", name=SUBMISSION_LABEL)
+
+
+class LabelledMeta(Meta, frozen=True):
+    namespace: str = ""
+    labels: Labels = Labels()
+
+    def __post_init__(self) -> None:
+        """What Kubeflow's operator made is adopted as it is, by reading its labels as Portfire's."""
+        labels = self.labels
+        if labels.submission and not labels.job:
+            ticket = Ticket.read(labels.submission)
+            job = ticket.job_id(self.namespace, labels.application)
+            force_setattr(self, "labels", replace(labels, job=job, attempt=attempt_id(job, ticket.attempt)))
 
 
 class State(Record, frozen=True):
@@ -44,8 +63,7 @@ class Condition(Record, frozen=True):
     last_transition_time: datetime | None = None
 
 
-class PodMeta(Meta, frozen=True):
-    labels: Labels = Labels()
+class PodMeta(LabelledMeta, frozen=True):
     deletion_grace_period_seconds: int | None = None
 
 
@@ -97,8 +115,7 @@ class Event(Object, frozen=True):
     message: str = ""
 
 
-class SupportMeta(Meta, frozen=True):
-    labels: Labels = Labels()
+class SupportMeta(LabelledMeta, frozen=True):
     owner_references: tuple[Reference, ...] = ()
 
 

@@ -10,7 +10,7 @@ from portfire.kube.errors import KubeError
 from portfire.scheduling.reports import Outcome, Progress
 from portfire.spec.conf import K8S
 from portfire.targets.base import Attempt, Run
-from portfire.targets.kubernetes.names import APP_ID_LABEL, JOB_LABEL
+from portfire.targets.kubernetes.names import APP_ID_LABEL
 from portfire.targets.kubernetes.running.checkpoint import Checkpoint
 from portfire.targets.kubernetes.running.driver import Driver
 from portfire.targets.kubernetes.running.log import DriverLog
@@ -79,7 +79,7 @@ class KubernetesRun(Run):
         with self._namespace() as namespace:
             delete_pod = partial(namespace.client.delete, namespace.pod_path(checkpoint.pod), checkpoint.uid)
             await persist(delete_pod, PATIENCE)
-            await Supports(namespace.client, self._attempt.id, checkpoint.supports).delete(PATIENCE)
+            await Supports(namespace.client, self._attempt, checkpoint.supports).delete(PATIENCE)
 
     async def _wrap_up(
         self, namespace: Namespace, driver: Driver, checkpoint: Checkpoint, outcome: Outcome
@@ -88,6 +88,7 @@ class KubernetesRun(Run):
         if not repeated:
             checkpoint.outcome = outcome
             checkpoint.uid = life.pod.metadata.uid if life.pod else checkpoint.uid
+            checkpoint.doomed = life.outlived and not life.gone
             await checkpoint.save(self._attempt)
         elif checkpoint.uid:
             try:
@@ -107,13 +108,15 @@ class KubernetesRun(Run):
         kept = pod if pod and not pod.metadata.deletion_timestamp and not life.outlived else None
         # Where nothing is known to have been made, the cluster may never have been reached.
         patience = PATIENCE if checkpoint.uid or any(checkpoint.supports.values()) else 0
-        supports = Supports(client, self._attempt.id, checkpoint.supports)
+        if checkpoint.uid and not checkpoint.supports:
+            await driver.recall_supports()
+        supports = Supports(client, self._attempt, checkpoint.supports)
         calls: list[Callable[[], Awaitable[object]]] = []
         if pod and not kept and not pod.metadata.deletion_timestamp:
             calls.append(partial(client.delete, namespace.pod_path(pod.metadata.name), pod.metadata.uid))
         if life.pod and life.logged_container and self._has_executors_to_delete(namespace, driver):
             labels = life.pod.metadata.labels
-            selector = f"{JOB_LABEL}={labels.job},{APP_ID_LABEL}={labels.app_id},spark-role=executor"
+            selector = f"{APP_ID_LABEL}={labels.app_id},spark-role=executor"
             calls.append(partial(client.request, "DELETE", namespace.pod_path(), {"labelSelector": selector}))
         await asyncio.gather(chores(calls, patience), supports.delete(patience, keep_claims=bool(kept)))
         if kept and not checkpoint.owned:

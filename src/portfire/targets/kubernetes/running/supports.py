@@ -12,6 +12,7 @@ from portfire.kube.backoff import persist
 from portfire.kube.client import Client
 from portfire.kube.errors import KubeError
 from portfire.kube.objects import Meta
+from portfire.targets.base import Attempt
 from portfire.targets.kubernetes.running.records import Support
 
 log = logging.getLogger(__name__)
@@ -34,10 +35,10 @@ async def chores(calls: Iterable[Callable[[], Awaitable[object]]], patience: flo
 
 
 class Supports:
-    def __init__(self, client: Client, attempt_id: str, uids: dict[str, str]) -> None:
+    def __init__(self, client: Client, attempt: Attempt, uids: dict[str, str]) -> None:
         """`uids` is the checkpoint's own, and is kept up to date."""
         self._client = client
-        self._attempt_id = attempt_id
+        self._attempt = attempt
         self._uids = uids
 
     async def give_to(self, pod: Meta, patience: float) -> None:
@@ -48,7 +49,8 @@ class Supports:
             if uid := await self._uid(path):
                 await self._client.patch(path, {"metadata": {"uid": uid, "ownerReferences": [owner]}})
 
-        await chores([partial(give, path) for path in self._uids], patience)
+        ownerless = [path for path in self._uids if is_claim(path) or not self._attempt.spec.operated]
+        await chores([partial(give, path) for path in ownerless], patience)
 
     async def delete(self, patience: float, keep_claims: bool = False) -> None:
         async def delete(path: str) -> None:
@@ -62,6 +64,6 @@ class Supports:
     async def _uid(self, path: str) -> str | None:
         if not self._uids.get(path):
             found = await self._client.find(path, Support)
-            if found and found.metadata.labels.attempt == self._attempt_id:
+            if found and found.metadata.labels.attempt == self._attempt.id:
                 self._uids[path] = found.metadata.uid
         return self._uids.get(path)

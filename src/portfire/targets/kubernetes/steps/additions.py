@@ -5,6 +5,7 @@ from copy import deepcopy
 from portfire.errors import InvalidInput
 from portfire.spec import policy, units
 from portfire.spec.job import Json
+from portfire.spec.manifest.companions import filled
 from portfire.spec.templates import append, new_containers
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.steps.draft import Draft
@@ -44,11 +45,10 @@ def manifest_extras(draft: Draft) -> None:
 
 
 def _fill_rules(draft: Draft, ingress: Json) -> None:
-    def filled(text: str) -> str:
-        namespace = draft.conf.text(keys.NAMESPACE) or "default"
-        return text.replace("{{$appNamespace}}", namespace).replace("{{$appId}}", draft.names.app_id)
-
+    ids = draft.conf.text(keys.NAMESPACE) or "default", draft.names.app_id
+    if base := draft.properties.get("spark.ui.proxyBase"):
+        draft.properties["spark.ui.proxyBase"] = filled(base, *ids)
     for rule in ingress["spec"]["rules"]:
-        rule["host"] = filled(rule["host"])
+        rule["host"] = filled(rule["host"], *ids)
         for path in rule["http"]["paths"]:
-            path["path"] = filled(path["path"])
+            path["path"] = filled(path["path"], *ids)

@@ -1,7 +1,8 @@
 """The files that the driver reads at its start: Hadoop's, the executors' template and Spark's own."""
 
+from msgspec import json
+
 from portfire.spec.conf import K8S
-from portfire.spec.documents import dump
 from portfire.spec.properties import format_properties
 from portfire.targets.kubernetes import keys
 from portfire.targets.kubernetes.steps.basic import CONF_FOLDER
@@ -31,8 +32,11 @@ def hadoop_conf_driver(draft: Draft) -> None:
 def pod_template_config_map(draft: Draft) -> None:
     if draft.executor_template is None:
         return
-    name = f"{draft.names.prefix}-driver-podspec-conf-map"
-    draft.config_map(name, {_TEMPLATE_KEY: dump(draft.executor_template)})
+    content = {_TEMPLATE_KEY: json.encode(draft.executor_template).decode()}
+    if draft.spec.operated:  # one object fewer to create and delete, thousands of times a minute
+        name, draft.beside_conf = _conf_name(draft), content
+    else:
+        draft.config_map(name := f"{draft.names.prefix}-driver-podspec-conf-map", content)
     source = {"name": name, "items": [{"key": _TEMPLATE_KEY, "path": _TEMPLATE_FILE}]}
     draft.mount("pod-template-volume", {"configMap": source}, _TEMPLATE_FOLDER)
     draft.properties[f"{K8S}.executor.podTemplateFile"] = f"{_TEMPLATE_FOLDER}/{_TEMPLATE_FILE}"
@@ -40,9 +44,15 @@ def pod_template_config_map(draft: Draft) -> None:
 
 def spark_conf(draft: Draft) -> None:
     """Comes last, since it writes down the settings that the other steps added."""
-    name = f"spark-drv-{draft.names.unique}-conf-map"
+    name = _conf_name(draft)
     files = draft.spec.conf_files | {"spark.properties": format_properties(draft.properties)}
-    draft.config_map(name, files | {keys.NAMESPACE: draft.conf.text(keys.NAMESPACE) or "default"})
+    draft.config_map(
+        name, files | draft.beside_conf | {keys.NAMESPACE: draft.conf.text(keys.NAMESPACE) or "default"}
+    )
     items = [{"key": file, "path": file, "mode": 0o644} for file in sorted(files)]
     draft.mount("spark-conf-volume-driver", {"configMap": {"name": name, "items": items}}, CONF_FOLDER)
     draft.env({"SPARK_CONF_DIR": CONF_FOLDER})
+
+
+def _conf_name(draft: Draft) -> str:
+    return f"spark-drv-{draft.names.unique}-conf-map"

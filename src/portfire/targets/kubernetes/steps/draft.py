@@ -27,6 +27,8 @@ class Draft:
         self.executor_template = deepcopy(spec.templates.get("executor"))
         self.properties = dict(spec.conf)
         """Becomes the driver's spark.properties."""
+        self.beside_conf: dict[str, str] = {}
+        """Goes into the ConfigMap of spark.properties, but not into the conf folder."""
         self.supports: list[Json] = []
 
     def env(self, variables: Mapping[str, str | None]) -> None:

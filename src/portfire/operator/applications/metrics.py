@@ -1,0 +1,93 @@
+"""Kubeflow's metrics, by its names. Its counters lack the ending `_total`, so here they are gauges."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+from prometheus_client import Gauge, Histogram, Summary
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from portfire.operator.applications import status as states
+from portfire.operator.applications.announcing import got_its_pod, newly, was_turned_away
+from portfire.operator.applications.status import Status
+from portfire.operator.resources import Resource
+
+_LABEL = "app_type"
+_MAX_LABEL_VALUES = 100
+_COUNTS = {
+    "spark_application_count": "Applications that have been given a status.",
+    "spark_application_submit_count": "Driver pods created.",
+    "spark_application_failed_submission_count": "Submissions that failed or were held up.",
+    "spark_application_success_count": "Applications that have completed.",
+    "spark_application_failure_count": "Applications that have failed.",
+    "spark_application_running_count": "Applications that are running.",
+    "spark_executor_success_count": "Executors that have completed.",
+    "spark_executor_failure_count": "Executors that have failed.",
+    "spark_executor_running_count": "Executors that are running.",
+}
+_TIMES = {
+    "success_execution_time": "From the last submission to completion.",
+    "failure_execution_time": "From the last submission to failure.",
+    "submit_latency": "From the application's creation to its first driver pod.",
+    "start_latency": "From the application's creation until it first runs.",
+}
+_BUCKETS = {"submit_latency": [2**n / 2 for n in range(10)], "start_latency": list(range(30, 301, 30))}
+
+
+class Metrics(Collector):
+    def __init__(self) -> None:
+        self._types: set[str] = set()
+        self._counts = {name: Gauge(name, about, [_LABEL], registry=None) for name, about in _COUNTS.items()}
+        self._times: dict[str, list[Summary | Histogram]] = {}
+        for name, about in _TIMES.items():
+            full = f"spark_application_{name}_seconds"
+            self._times[name] = [Summary(full, about, [_LABEL], registry=None)]
+            if buckets := _BUCKETS.get(name):
+                self._times[name] += [
+                    Histogram(f"{full}_histogram", about, [_LABEL], registry=None, buckets=buckets)
+                ]
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in (*self._counts.values(), *(each for kinds in self._times.values() for each in kinds)):
+            yield from metric.collect()
+
+    def present(self, app: Resource, status: Status, sign: int) -> None:
+        """Adds an application to the running counts, or takes it out."""
+        self._add(app, "application_running", sign * (status.state == states.RUNNING))
+        self._add(
+            app, "executor_running", sign * sum(s == states.RUNNING for s in status.executor_state.values())
+        )
+
+    def changed(self, app: Resource, before: Status, after: Status) -> None:
+        self.present(app, before, -1)
+        self.present(app, after, +1)
+        self._add(app, "application", not before.state)
+        self._add(app, "application_submit", got_its_pod(before, after))
+        self._add(app, "application_failed_submission", was_turned_away(before, after))
+        created, first = app.metadata.creation_timestamp, after.execution_attempts == 1
+        if created and first and got_its_pod(before, after):
+            self._observe(app, "submit_latency", created)
+        if created and first and after.state == states.RUNNING != before.state:
+            self._observe(app, "start_latency", created)
+        for state, result in ((states.COMPLETED, "success"), (states.FAILED, "failure")):
+            self._add(app, f"executor_{result}", len(newly(state, before, after)))
+            if after.state == state != before.state:
+                self._add(app, f"application_{result}", 1)
+                if since := after.last_submission_attempt_time:
+                    self._observe(app, f"{result}_execution_time", datetime.fromisoformat(since))
+
+    def _add(self, app: Resource, what: str, amount: int) -> None:
+        if amount:
+            self._counts[f"spark_{what}_count"].labels(self._type(app)).inc(amount)
+
+    def _observe(self, app: Resource, what: str, since: datetime) -> None:
+        for metric in self._times[what]:
+            metric.labels(self._type(app)).observe(max(time.time() - since.timestamp(), 0))
+
+    def _type(self, app: Resource) -> str:
+        """Tenants choose it, so the number of series is bounded."""
+        value = app.metadata.labels.get(_LABEL, "Unknown")
+        if len(self._types) < _MAX_LABEL_VALUES:
+            self._types.add(value)
+        return value if value in self._types else "Other"

@@ -1,0 +1,140 @@
+"""From a job to its application's status. Pure.
+
+Clients read more into the states than they say. Airflow takes any state but SUBMITTED to mean that the pod
+exists, and Flyte and Kueue take SUBMISSION_FAILED and UNKNOWN as final. So a passing fault is SUBMITTED with
+a message, and those two states are never written. `driverInfo.podName` is set once the pod exists, which is
+what tells a restarted operator that it must not create it.
+"""
+
+from collections.abc import Mapping
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from portfire.operator.applications import status as states
+from portfire.operator.applications.status import ApplicationState, DriverInfo, Status
+from portfire.operator.events import timestamp
+from portfire.scheduling.job import Attempt, Job
+from portfire.scheduling.reports import ExecutorState, Outcome
+from portfire.spec.job import JobSpec, Json
+from portfire.spec.manifest import companions
+from portfire.targets.kubernetes import keys
+from portfire.targets.kubernetes.ticket import Ticket
+
+MAX_EXECUTORS = 1000
+_MAX_MESSAGE = 2000
+_EXECUTOR_STATES = {
+    "pending": states.PENDING,
+    "running": states.RUNNING,
+    "succeeded": states.COMPLETED,
+    "failed": states.FAILED,
+}
+
+
+def status_of(job: Job, spec: JobSpec, ticket: Ticket, found: Outcome | None, before: Status) -> Status:
+    """`found` is an outcome that the latest attempt has come to, and that the job has yet to show."""
+    if not (attempt := job.attempt):
+        return before
+    outcome, details = attempt.outcome or found, attempt.progress.details
+    submission_id = _submission_id(ticket, attempt, before)
+    same = before if before.submission_id == submission_id else Status()
+    pod = details.get("pod") or same.driver_info.pod_name
+    if outcome and not outcome.may_have_run:
+        pod = ""
+    state = _state(job, outcome, bool(pod), before.state)
+    message = outcome.message if outcome else "" if attempt.progress.routine else job.reason
+    if not (before.state or pod or message or job.finished):
+        return before
+    app_id = details.get("applicationId") or same.spark_application_id
+    counted = attempt.outcome is not None  # `runs` has it already
+    awaits_resubmission = not job.finished and attempt.outcome and attempt.outcome.kind == "refused"
+    return Status(
+        application_state=ApplicationState(state, (job.reason if job.finished else message)[:_MAX_MESSAGE]),
+        spark_application_id=app_id if pod else "",
+        submission_id=submission_id,
+        submission_attempts=job.tally.refusals + (not awaits_resubmission),
+        execution_attempts=job.runs + (bool(pod) and not counted),
+        last_submission_attempt_time=same.last_submission_attempt_time or timestamp(attempt.created_at),
+        termination_time=_termination_time(job, outcome if pod else None),
+        driver_info=(same.driver_info if same.driver_info.pod_name else _driver_info(pod, app_id, spec))
+        if pod
+        else DriverInfo(),
+        executor_state=_executor_states(same.executor_state, attempt.progress.executors, state),
+    )
+
+
+def patch_between(before: Status, after: Status) -> Json:
+    """A JSON merge patch. The CRD requires `driverInfo` and the state, so those are always in it."""
+    patch = _difference(to_builtins(before), to_builtins(after))
+    patch.setdefault("driverInfo", {})
+    patch.setdefault("applicationState", {})["state"] = after.state
+    return patch
+
+
+def _difference(before: Json, after: Json) -> Json:
+    changes: Json = dict.fromkeys(before.keys() - after.keys())
+    for name, value in after.items():
+        if value != (old := before.get(name)):
+            changes[name] = _difference(old or {}, value) if isinstance(value, dict) else value or None
+    return changes
+
+
+def _submission_id(ticket: Ticket, attempt: Attempt, before: Status) -> str:
+    old = Ticket.read(before.submission_id)
+    adopted = before.submission_id and not old.edition and (old.run, 1) == (ticket.run, attempt.number)
+    return before.submission_id if adopted else str(replace(ticket, attempt=attempt.number))
+
+
+def _state(job: Job, outcome: Outcome | None, has_pod: bool, before: str) -> str:
+    if job.finished:
+        return states.COMPLETED if job.state == "succeeded" else states.FAILED
+    if outcome and has_pod:
+        return states.SUCCEEDING if outcome.kind == "succeeded" else states.FAILING
+    if has_pod:
+        return states.RUNNING if job.state == "running" else states.SUBMITTED
+    if before in (states.SUSPENDED, states.RESUMING):
+        return states.RESUMING
+    rerun = job.runs or before in (states.INVALIDATING, states.PENDING_RERUN)
+    return states.PENDING_RERUN if rerun else states.SUBMITTED
+
+
+def _termination_time(job: Job, outcome: Outcome | None) -> str | None:
+    at = job.ended_at or (outcome.ended_at if outcome else None)
+    return timestamp(at) if at else None
+
+
+def _driver_info(pod: str, app_id: str, spec: JobSpec) -> DriverInfo:
+    assert spec.extras
+    info, namespace = DriverInfo(pod), spec.conf[keys.NAMESPACE]
+    made = {
+        (each["kind"], each["metadata"]["name"]): each["spec"]
+        for each in spec.extras.objects
+        if "spec" in each
+    }
+    service, ingress = (
+        companions.object_name(spec.name, s) for s in (companions.UI_SERVICE, companions.UI_INGRESS)
+    )
+    if found := made.get(("Service", service)):
+        port = found["ports"][0]["port"]
+        info = replace(info, ui_service=service, ui_port=port, ui_address=f"{service}.{namespace}.svc:{port}")
+    if found := made.get(("Ingress", ingress)):
+        url = f"{'https' if 'tls' in found else 'http'}://{found['rules'][0]['host']}"
+        address = companions.filled(url + spec.conf.get("spark.ui.proxyBase", ""), namespace, app_id)
+        info = replace(info, ingress=ingress, ingress_address=address)
+    return info
+
+
+def _executor_states(
+    before: dict[str, str], present: Mapping[str, ExecutorState] | None, driver: str
+) -> dict[str, str]:
+    """An executor that its driver removes has done no wrong. Those left when it ends share its fate."""
+    after = dict(before)
+    if present is not None:
+        after |= {name: states.COMPLETED for name, state in before.items() if state not in states.ENDED}
+        after |= {name: _EXECUTOR_STATES[state] for name, state in present.items()}
+    if driver in (states.SUCCEEDING, states.FAILING, *states.ENDED):
+        fate = states.COMPLETED if driver in (states.SUCCEEDING, states.COMPLETED) else states.FAILED
+        after |= {name: fate for name, state in after.items() if state not in states.ENDED}
+    if len(after) > MAX_EXECUTORS:  # the earliest to have ended make room
+        after = dict(sorted(after.items(), key=lambda item: item[1] not in states.ENDED)[-MAX_EXECUTORS:])
+    return after
