@@ -56,7 +56,7 @@ def _definition(
 ) -> Json:
     singular = kind.name.lower()
     fields = {"apiVersion": "string", "kind": "string", "spec": shape_of(spec), "status": shape_of(status)}
-    schema = _schema(fields) | {"required": ["spec"]}
+    schema: Json = _schema(fields) | {"required": ["spec"]}
     schema["properties"]["metadata"] = {"type": "object"}
     version = {
         "name": kind.api_version.partition("/")[2],

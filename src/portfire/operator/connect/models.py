@@ -21,8 +21,17 @@ class RoleSpec(Model):
     template: Annotated[Json, kubernetes("Pod")] | None = None
 
 
+class Service(Model):
+    api_version: str = "v1"
+    kind: str = "Service"
+    metadata: Annotated[Json, kubernetes("ObjectMeta")] = field(default_factory=dict)
+    spec: Json = field(default_factory=dict)
+    status: Json | None = None
+    """Go clients send an empty one."""
+
+
 class ServerSpec(RoleSpec):
-    service: Json | None = None
+    service: Service = field(default_factory=Service)
 
 
 class ExecutorSpec(RoleSpec):
@@ -32,14 +41,14 @@ class ExecutorSpec(RoleSpec):
 class ConnectSpec(Model):
     spark_version: str = ""
     image: str | None = None
-    spark_conf: dict[str, str] = {}
-    hadoop_conf: dict[str, str] = {}
+    spark_conf: dict[str, str] = field(default_factory=dict)
+    hadoop_conf: dict[str, str] = field(default_factory=dict)
     server: ServerSpec = field(default_factory=ServerSpec)
     executor: ExecutorSpec = field(default_factory=ExecutorSpec)
     dynamic_allocation: DynamicAllocation = field(default_factory=DynamicAllocation)
 
 
-class Condition(Record, frozen=True):
+class Condition(Record, frozen=True, omit_defaults=True):
     type: str = ""
     status: str = ""
     reason: str = ""
@@ -48,16 +57,16 @@ class Condition(Record, frozen=True):
     observed_generation: int = 0
 
 
-class Server(Record, frozen=True):
+class Server(Record, frozen=True, omit_defaults=True):
     pod_name: str = ""
     pod_ip: str = ""
     service_name: str = ""
 
 
-class Status(Record, frozen=True):
+class Status(Record, frozen=True, omit_defaults=True):
     state: str = ""
-    conditions: list[Condition] = []
+    conditions: list[Condition] = field(default_factory=list)
     server: Server = Server()
-    executors: dict[str, int] = {}
+    executors: dict[str, int] = field(default_factory=dict)
     start_time: str | None = None
     last_update_time: str | None = None

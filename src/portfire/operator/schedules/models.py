@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from portfire.kube.objects import Record
 from portfire.spec.manifest.models import ApplicationSpec, Count, Model
 
@@ -19,11 +21,11 @@ class ScheduleSpec(Model, kw_only=True):
     failed_run_history_limit: Count = 1
 
 
-class Status(Record, frozen=True):
+class Status(Record, frozen=True, omit_defaults=True):
     schedule_state: str = ""
     reason: str = ""
     last_run: str | None = None
     last_run_name: str = ""
     next_run: str | None = None
-    past_successful_run_names: list[str] = []
-    past_failed_run_names: list[str] = []
+    past_successful_run_names: list[str] = field(default_factory=list)
+    past_failed_run_names: list[str] = field(default_factory=list)
