@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from portfire.operator.claims import Claim, LeaseMeta, LeaseSpec, Sightings, lease_key, overlap
+from portfire.operator.claims import AnnotatedMeta, Claim, LeaseSpec, Sightings, lease_key, overlap
 from portfire.operator.lease import identity
 from portfire.operator.options import Options
 from portfire.operator.resources import Key
@@ -12,7 +12,7 @@ KEY = Key("ops", "portfire")
 
 def claim(holder, year):
     renewed = datetime(year, 1, 1, tzinfo=UTC)
-    return Claim(LeaseMeta(), LeaseSpec(holder, lease_duration_seconds=30, renew_time=renewed))
+    return Claim(AnnotatedMeta(), LeaseSpec(holder, lease_duration_seconds=30, renew_time=renewed))
 
 
 @pytest.mark.parametrize("year", [1980, 2999])

@@ -62,6 +62,7 @@ def test_a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes(operated):
     assert "was not renewed in time" in operated.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_leader_outlasts_a_lost_reply_and_a_deleted_lease_but_not_a_taken_one(operated):
     with Relay(operated.cluster) as relay:
         lost = relay.trap("PATCH .*/leases/", "drop reply")
@@ -77,6 +78,7 @@ def test_a_leader_outlasts_a_lost_reply_and_a_deleted_lease_but_not_a_taken_one(
     assert leases(operated)[0]["spec"]["holderIdentity"] == "other"
 
 
+@pytest.mark.slow
 def test_a_leader_that_is_cut_off_exits_and_says_why(operated):
     with Relay(operated.cluster) as relay:
         relay.trap("PATCH .*/leases/", "hold request", times=float("inf"))

@@ -62,6 +62,7 @@ def test_watches_and_writes_outlast_expiry_throttling_and_dropped_connections(op
         eventually(lambda queue=queue: replica.metric("portfire_operator_backlog", queue=queue) == 0)
 
 
+@pytest.mark.slow
 def test_it_carries_on_after_a_restart_of_the_api_server(operated):
     replica = Replica(operated, "--lease-duration=2m").ready()
     operated.apply()

@@ -7,7 +7,7 @@ import sys
 import click
 
 from portfire import __version__
-from portfire.cli import crds, following, serving, submitting
+from portfire.cli import crds, following, preflight, serving, submitting
 from portfire.cli.options import config_option
 from portfire.cli.terminal import say
 from portfire.errors import PortfireError
@@ -20,7 +20,13 @@ def portfire() -> None:
     """One control plane for Apache Spark jobs."""
 
 
-for _command in (*submitting.COMMANDS, *following.COMMANDS, *serving.COMMANDS, *crds.COMMANDS):
+for _command in (
+    *submitting.COMMANDS,
+    *following.COMMANDS,
+    *serving.COMMANDS,
+    *crds.COMMANDS,
+    *preflight.COMMANDS,
+):
     portfire.add_command(_command)
 
 

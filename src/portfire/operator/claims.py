@@ -6,9 +6,9 @@ from hashlib import sha256
 
 from msgspec import field
 
-from portfire.kube.objects import Record
+from portfire.kube.objects import Meta, Object, Record
 from portfire.operator.options import Options
-from portfire.operator.resources import Key, Kind, Namespaced, NamespacedMeta
+from portfire.operator.resources import Key, Kind
 
 LEASE = Kind("Lease", "coordination.k8s.io/v1")
 LABEL = "portfire.io/operator"
@@ -17,7 +17,11 @@ NAMESPACES = "portfire.io/namespaces"
 ALL = "*"
 
 
-class LeaseMeta(NamespacedMeta, frozen=True):
+class AnnotatedMeta(Meta, frozen=True):
+    """For the few objects whose annotations are all kept."""
+
+    namespace: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
 
 
@@ -29,9 +33,13 @@ class LeaseSpec(Record, frozen=True):
     renew_time: datetime | None = None
 
 
-class Claim(Namespaced, frozen=True):
-    metadata: LeaseMeta
+class Claim(Object, frozen=True):
+    metadata: AnnotatedMeta
     spec: LeaseSpec = LeaseSpec()
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
 
     @property
     def namespaces(self) -> set[str]:

@@ -10,13 +10,15 @@ from portfire.kube.traffic import Traffic
 from portfire.operator.resources import APPLICATION, CONNECT, SCHEDULED
 from portfire.operator.watched import Watched
 
+NO_CRD = "the cluster has no SparkApplication CRD; run `portfire crds | kubectl apply -f -`"
+
 
 def cache_fault(caches: Iterable[Watched[Any]]) -> str | None:
     for cache in caches:
         if not (trouble := cache.trouble):
             continue
         if trouble.status == 404 and cache.kind == APPLICATION:
-            return "the cluster has no SparkApplication CRD; run `portfire crds | kubectl apply -f -`"
+            return NO_CRD
         if trouble.status != 404 or cache.kind not in (SCHEDULED, CONNECT):
             return f"{cache.kind.name}s cannot be watched: {trouble}"
     return None

@@ -18,10 +18,12 @@ from portfire.kube.traffic import Traffic
 from portfire.operator import health
 from portfire.operator.applications.controller import Applications
 from portfire.operator.cluster import Cluster, Controller
+from portfire.operator.connect.controller import Connects
 from portfire.operator.events import Events
 from portfire.operator.lease import Lease, identity
 from portfire.operator.options import Options
 from portfire.operator.resources import APPLICATION, Resource
+from portfire.operator.schedules.controller import Schedules
 from portfire.operator.scope import Scope
 from portfire.operator.watched import Watched
 
@@ -82,12 +84,13 @@ class Operator(Collector):
             watched = Watched(client, scope, APPLICATION, Resource)
             cluster = Cluster(self._access, client, self._options, scope, watched, Events(client))
             applications = Applications(cluster, self._engine)
-            controllers: list[Controller] = [applications]
+            controllers: list[Controller] = [applications, Schedules(cluster), Connects(cluster)]
             self._caches = [cache for controller in controllers for cache in controller.caches]
             for cache in self._caches:
                 stack.push_async_callback(cache.close)
             self._backlogs = {type(each).__name__.lower(): each.queue for each in controllers}
             self._backlogs["events"] = cluster.events
+            self._collectors = [applications.metrics]
             self.leading.set()
             log.info("operating on %s", self._access.server)
             async with asyncio.TaskGroup() as tasks:
