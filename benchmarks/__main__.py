@@ -5,9 +5,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import history, local, submission
+from benchmarks import history, local, operating, submission
 
-SUITES = {"submission": submission, "history": history, "local": local}
+SUITES = {
+    "submission": submission.compare,
+    "history": history.compare,
+    "local": local.compare,
+    "bursts": operating.bursts,
+    "pace": operating.pace,
+    "scale": operating.scale,
+}
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description="Exits with 1 if a target is missed.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
@@ -25,7 +32,7 @@ print("| Measured | Portfire | Baseline | Ratio | Target |\n|---|---|---|---|---
 missed = False
 for name in arguments.suites or SUITES:
     with tempfile.TemporaryDirectory() as folder:
-        for comparison in SUITES[name].compare(Path(folder), arguments.rounds):
+        for comparison in SUITES[name](Path(folder), arguments.rounds):
             print(comparison, flush=True)
             missed |= comparison.missed
 sys.exit(missed)

@@ -43,3 +43,28 @@ class Comparison:
         )
         times = (f"{seconds * 1000:,.0f} ms" for seconds in (self.seconds, self.baseline))
         return f"| {' | '.join([self.what, *times, shown, target + ' MISSED' * self.missed])} |"
+
+
+@dataclass
+class Figure:
+    """One that is not a time beside another."""
+
+    what: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    measured: str = ""
+    baseline: str = ""
+    """With these two, `value` is their ratio."""
+
+    @property
+    def missed(self):
+        return self.value > (self.at_most or float("inf")) or self.value < (self.at_least or 0)
+
+    def __str__(self):
+        value = f"{self.value:,.{int(self.value < 100)}f}{self.unit}"
+        limits = {"at most": self.at_most, "at least": self.at_least}
+        target = "".join(f"{words} {limit:,}{self.unit}" for words, limit in limits.items() if limit)
+        cells = [self.measured, self.baseline, value] if self.measured else [value, self.baseline, ""]
+        return f"| {' | '.join([self.what, *cells, target + ' MISSED' * self.missed])} |"

@@ -41,6 +41,7 @@ def test_an_application_runs_to_its_end_by_kubeflows_names(operated):
         "webUIIngressName": "app-ui-ingress",
         "webUIIngressAddress": f"http://spark.test/{operated.name}/app",
     }
+    eventually(lambda: operated.read("app-ui-svc", "service") and operated.read("app-ui-ingress", "ingress"))
     owners = [each["metadata"]["ownerReferences"] for each in (pod, *operated.supports())]
     assert {owner["uid"] for (owner,) in owners} == {app["metadata"]["uid"]}
 

@@ -58,7 +58,7 @@ def operator_setup(given: dict[str, Any]) -> "tuple[Access, Options]":
         except ValueError as expected:
             hint = f"--{name.replace('_', '-')}"
             raise click.BadParameter(f"must be {expected}, not {value!r}", param_hint=hint) from None
-    access, namespace = _cluster(fields.pop("context", None))
+    access, namespace = cluster_access(fields.pop("context", None))
     return access, Options(**{"lease_namespace": namespace or "default", **fields})
 
 
@@ -96,7 +96,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 }
 
 
-def _cluster(context: str | None) -> "tuple[Access, str | None]":
+def cluster_access(context: str | None) -> "tuple[Access, str | None]":
     """The access to it, and the namespace that is usual there."""
     from msgspec.structs import replace
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, aclosing, suppress
 from msgspec.structs import replace
 
 from portfire.errors import InvalidInput
-from portfire.kube.backoff import Backoff
+from portfire.kube.backoff import Backoff, persist
 from portfire.kube.errors import KubeError, Unreachable
 from portfire.scheduling.reports import Outcome, Progress
 from portfire.targets.base import Attempt
@@ -48,6 +48,7 @@ class Driver:
         self._lists_checked = namespace.lists
         self._missing = False
         self._deleted = False
+        self._unexposed = ""
         self._trouble: KubeError | None = None
         self._failing_to_stop_since: float | None = None
         self._set_up_since: float | None = None
@@ -204,6 +205,14 @@ class Driver:
         await supports.give_to(pod.metadata, patience=math.inf)
         checkpoint.owned = True
         await checkpoint.save(self._attempt)
+        if self._attempt.spec.operated:
+            try:
+                await persist(self._launch.expose, math.inf)
+            except InvalidInput:  # another operator started it, from a spec that cannot be built here
+                pass
+            except KubeError as error:
+                self._unexposed = f"its Services and Ingresses were not all made: {error}"
+                self.wake()
 
     async def _delete(self, pod: Pod) -> None:
         """The log is saved first, and then streamed, since the last lines go with the pod."""
@@ -273,10 +282,12 @@ class Driver:
         progress = progress_of(self.life.pod, self.life.container, self.executors(), self._warnings or {})
         trouble = trouble or self._namespace.trouble
         reason = f"out of touch with its pod: {trouble}" if trouble else progress.reason
+        if self._unexposed and (progress.routine or not reason):
+            reason = self._unexposed
         return replace(
             progress,
             reason=reason,
-            routine=progress.routine and not trouble,
+            routine=progress.routine and reason == progress.reason,
             details=where | progress.details,
             executors=progress.executors if self._namespace.lists else None,
         )

@@ -69,7 +69,8 @@ class Launch:
             async with self._namespace.launches:
                 built = await self.plan()
                 if not self._life.stopping:
-                    await _all_of(self._announce(), *map(self._create_support, built.supports))
+                    needed = [each for each in built.supports if not self._can_wait(each)]
+                    await _all_of(self._announce(), *map(self._create_support, needed))
                 if not self._life.stopping:
                     await self._create_pod(built.pod)
         except KubeError:
@@ -78,6 +79,23 @@ class Launch:
                 self._checkpoint.since = ""
                 await self._checkpoint.save(self._attempt)
             raise
+
+    async def expose(self) -> None:
+        """Creates the supports that could wait for the pod, giving way to other jobs' launches."""
+        adopted = not self._built
+        waiting = [each for each in (await self.plan()).supports if self._can_wait(each)]
+        self._built = None  # thousands of jobs may run for days
+        for support in waiting:
+            async with self._namespace.exposures:
+                async with self._namespace.launches:
+                    pass
+                if not adopted or not await self._client.find(self._path(support), Support):
+                    await self._create_support(support)
+
+    def _can_wait(self, support: Json) -> bool:
+        """The API server hands out cluster IPs one at a time, and would hold a burst of drivers to that pace."""
+        ways_in = support["kind"] in ("Service", "Ingress") and support["spec"].get("clusterIP") != "None"
+        return ways_in and bool(self._attempt.spec.operated)
 
     async def _announce(self) -> None:
         version = self._namespace.version

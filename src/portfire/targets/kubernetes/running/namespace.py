@@ -31,6 +31,7 @@ class Namespace:
         self._held = ExitStack()
         self.client = self._held.enter_context(client)
         self.name = name
+        self.exposures = asyncio.Semaphore(1)
         self.launches = asyncio.Semaphore(MAX_LAUNCHES)
         self.log_copies = asyncio.Semaphore(MAX_LOG_COPIES)
         self._informer: Informer[Pod] | None = None
