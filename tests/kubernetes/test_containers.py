@@ -1,6 +1,7 @@
 """Drivers that are small scripts, in real containers on a real node."""
 
 import json
+import random
 import time
 
 import pytest
@@ -144,3 +145,22 @@ def test_a_stream_carries_on_through_a_restart_of_the_api_server(real, user):
         real.space.cluster.restart_api_server(pause=2)
         assert (first + waiting.stdout.read()).split() == [str(n) for n in range(1, 201)]
     assert waiting.returncode == 0
+
+
+@pytest.mark.slow
+def test_a_silence_that_outlasts_watches_and_log_streams_is_no_trouble(real, user):
+    done = user.run("submit", *real.shell("echo before; sleep 75; echo after"))
+    assert done.stdout == "before\nafter\n" and "out of touch" not in done.stderr
+
+
+@pytest.mark.slow
+def test_servers_that_die_at_random_lose_and_double_nothing(real, user):
+    chance, ids = random.Random(0), []
+    for number in range(30):
+        ids.append(real.submit(f"echo start {number}; sleep 1; echo end"))
+        time.sleep(chance.choice([0, 0.01, 0.03, 0.5]))
+        user.crash_server()
+    for number, job in enumerate(ids):
+        assert user.until(job, state="succeeded")["attempts"] == 1
+        assert real.log(job) == f"start {number}\nend\n"
+    assert real.space.drivers_ever_created() == len(ids) and not real.space.supports()

@@ -195,6 +195,8 @@ class Driver:
     async def _hand_over(self, pod: Pod) -> None:
         checkpoint = self._checkpoint
         checkpoint.uid = pod.metadata.uid
+        async with self._namespace.launches:
+            pass  # in a burst, the launches that are already waiting go first
         supports = Supports(self._namespace.client, self._attempt.id, checkpoint.supports)
         await supports.give_to(pod.metadata, patience=math.inf)
         checkpoint.owned = True
