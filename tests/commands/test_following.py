@@ -135,3 +135,30 @@ def test_progress_is_drawn_on_a_terminal_alone(user):
     assert submit.communicate()[0] == "before\nafter\n"
     os.close(screen), os.close(terminal)
     assert "\x1b" not in user.run("submit", "job.py", check=False, stderr=subprocess.PIPE).stderr
+
+
+def test_closed_streams_do_not_change_the_result(user):
+    user.prefix = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"]
+    job = user.write("job.py", "echo out; echo err >&2; exit 4")
+    assert user.run("submit", job, check=False).returncode == 4
+    user.prefix = []
+
+
+def test_output_that_cannot_be_written_fails_a_report_but_not_a_job(user):
+    job = user.write("job.py", "echo out; exit 4")
+    with job.open() as read_only:
+        done = user.run("submit", job, stdout=read_only, check=False)
+        assert (done.returncode, done.stderr.count("cannot be written")) == (4, 1)
+        assert "cannot be written" in user.refused("jobs", stdout=read_only)
+        assert user.run("submit", job, stderr=read_only, check=False).returncode == 4
+
+
+def test_a_non_blocking_pipe_gets_all_the_output(user):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    submit = user.start("submit", user.write("job.py", "head -c 3000000 /dev/zero"), stdout=writing)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        assert len(pipe.read()) == 3_000_000
+    submit.communicate()
+    assert submit.returncode == 0

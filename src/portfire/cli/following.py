@@ -7,7 +7,7 @@ import click
 
 from portfire.api import MAX_LISTED, JobStatus, JobSummary, Output, Retry
 from portfire.cli.options import caller, job_argument, json_option
-from portfire.cli.terminal import print_json, print_table, say
+from portfire.cli.terminal import print_json, print_line, print_table, say
 from portfire.cli.watching import conclude, describe, duration, show_output, watch
 from portfire.client.client import Client
 from portfire.errors import did_you_mean
@@ -78,11 +78,16 @@ def wait(job_id: str, as_json: bool) -> int:
 @job_argument
 @click.option("--no-wait", is_flag=True, help="Return before it has stopped.")
 @json_option
-def kill(job_id: str, no_wait: bool, as_json: bool) -> None:
+def kill(job_id: str, no_wait: bool, as_json: bool) -> int:
     """Stop a job for good."""
     client = _client()
     job = client.kill(job_id)
-    _report(job if no_wait or job.finished else watch(client.changes(job_id)), as_json)
+    awaited = not (no_wait or job.finished)
+    if awaited:
+        job = watch(client.changes(job_id))
+    _report(job, as_json)
+    # Once told to stop, a job fails only if its driver's end cannot be found.
+    return int(awaited and job.state == "failed")
 
 
 @click.command()
@@ -101,7 +106,7 @@ def retry(job_id: str, and_wait: bool, as_json: bool) -> int:
     if and_wait:
         return conclude(watch(client.log(job.id, before.attempts + 1, follow=True)))
     if not as_json:
-        click.echo(job.id)
+        print_line(job.id)
     return 0
 
 

@@ -9,7 +9,7 @@ import click
 from portfire import __version__
 from portfire.cli import following, serving, submitting
 from portfire.cli.options import config_option
-from portfire.cli.terminal import say
+from portfire.cli.terminal import fill_closed_streams, say
 from portfire.errors import PortfireError
 
 
@@ -25,10 +25,14 @@ for _command in (*submitting.COMMANDS, *following.COMMANDS, *serving.COMMANDS):
 
 
 def main() -> None:
+    fill_closed_streams()
     try:
         sys.exit(portfire.main(prog_name="portfire", standalone_mode=False))
     except PortfireError as error:
         say(str(error))
+        sys.exit(1)
+    except OSError as error:
+        say(": ".join(filter(None, (error.filename and str(error.filename), error.strerror or str(error)))))
         sys.exit(1)
     except click.ClickException as error:
         error.show()

@@ -11,7 +11,7 @@ import click
 from portfire import __version__
 from portfire.cli import following
 from portfire.cli.options import JOB_COMMAND, caller, command_line, job_options, json_option, named_config
-from portfire.cli.terminal import print_json, say, write
+from portfire.cli.terminal import print_json, print_line, say, write
 from portfire.cli.watching import conclude, watch
 from portfire.client.client import Client
 from portfire.client.preparing import Prepared, find_settings, prepare
@@ -43,11 +43,10 @@ def submit(no_wait: bool, as_json: bool, version: bool, **options: Any) -> int:
     """Run a job, given as to spark-submit or as a manifest, and wait for it."""
     by = caller()
     if version:
-        click.echo(f"portfire {__version__}\nSpark {by.spark_version or 'is not installed'}")
+        print_line(f"portfire {__version__}\nSpark {by.spark_version or 'is not installed'}")
         return 0
     if options["kill"] or options["status"]:
-        _steer(options, by)
-        return 0
+        return _steer(options, by)
     specs = _specs(options, by)
     no_wait = no_wait or not all(map(_asks_to_wait, specs))
     if as_json and not no_wait:
@@ -67,7 +66,7 @@ def submit(no_wait: bool, as_json: bool, version: bool, **options: Any) -> int:
         if not no_wait:
             say(f"job {job.id} submitted to {job.target}")
         elif not as_json:
-            click.echo(job.id)
+            print_line(job.id)
     if as_json:
         print_json(jobs if len(jobs) > 1 else jobs[0])
     if no_wait:
@@ -149,21 +148,20 @@ def _explain(spec: JobSpec, verbose: bool) -> None:
         say(f"{key}={mask_value(key, spec.conf[key])}  ({spec.origins.get(key, 'Portfire')})")
 
 
-def _steer(options: dict[str, Any], by: Submitter) -> None:
+def _steer(options: dict[str, Any], by: Submitter) -> int:
     """spark-submit's `--kill` and `--status`. Ids that are not Portfire's belong to a cluster manager."""
     if options["kill"] and options["status"]:
         raise click.UsageError("--kill and --status cannot be combined")
     action = "kill" if options["kill"] else "status"
     job_id = options[action]
     if len(job_id) == ID_LENGTH and job_id.isalnum():
-        click.get_current_context().invoke(getattr(following, action), job_id=job_id)
-        return
+        return click.get_current_context().invoke(getattr(following, action), job_id=job_id) or 0
     line = command_line(options)
     arguments = [word for setting in line.conf for word in ("--conf", setting)]
     for flag in ("master", "properties_file"):
         arguments += [f"--{flag.replace('_', '-')}", options[flag]] if options[flag] else []
     program = str(by.spark_submit())
-    os.execve(
+    return os.execve(
         program,
         [program, *arguments, f"--{action}", job_id],
         {**by.environment, "SPARK_HOME": str(by.spark_home)},

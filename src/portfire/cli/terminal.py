@@ -1,12 +1,18 @@
 """Writing for people. A job's names and messages are text, and never steer the terminal."""
 
 import os
-import sys
 from collections.abc import Sequence
+from select import select
 
 from msgspec import json
 
+from portfire.errors import PortfireError
+
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+
+class OutputLost(PortfireError):
+    """Standard output has failed, as on a full disk."""
 
 
 def one_line(text: str) -> str:
@@ -19,16 +25,31 @@ def say(message: str) -> None:
     write(2, f"portfire: {lines}\n".encode(errors="backslashreplace"))
 
 
+def fill_closed_streams() -> None:
+    """Otherwise the next file opened, such as the server's socket, would pass for a standard stream."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 def write(descriptor: int, data: bytes) -> bool:
-    """Whether anyone still reads it."""
-    stream = (sys.stdout if descriptor == 1 else sys.stderr).buffer
-    try:
-        stream.write(data)
-        stream.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        return False
+    """Whether anyone still reads it. Standard output that is lost in any other way is an error, once."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:  # another process that shares the pipe or terminal made it non-blocking
+            select([], [descriptor], [])
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            if descriptor == 1 and not isinstance(error, BrokenPipeError):
+                raise OutputLost(f"standard output cannot be written: {error.strerror}") from None
+            return False
     return True
+
+
+def print_line(text: str) -> None:
+    write(1, f"{text}\n".encode())
 
 
 def print_json(value: object) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from portfire.api import JobSummary, Output, Update
-from portfire.cli.terminal import columns, one_line, say, write
+from portfire.cli.terminal import OutputLost, columns, one_line, say, write
 from portfire.spec.units import show_seconds
 
 _ERASE_LINE = b"\r\x1b[K"
@@ -20,7 +20,11 @@ def watch(frames: Iterable[Output | Update]) -> JobSummary:
                 progress.show(job)
             else:
                 progress.make_way_for(frame)
-                show_output(frame)
+                try:
+                    show_output(frame)
+                except OutputLost as error:
+                    # Leaving now would report a failure for a job that runs on, and invite a second run.
+                    say(f"{error}; `portfire logs` has the job's output")
     return job
 
 
