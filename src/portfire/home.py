@@ -28,7 +28,11 @@ class Home:
 
     @classmethod
     def of_user(cls) -> "Home":
-        return cls(Path(os.environ.get("PORTFIRE_HOME") or "~/.portfire").expanduser().absolute())
+        stated = os.environ.get("PORTFIRE_HOME") or "~/.portfire"
+        try:
+            return cls(Path(stated).expanduser().absolute())
+        except (RuntimeError, FileNotFoundError):  # no such user, or the current folder is gone
+            raise PortfireError(f"cannot tell where {stated} is; set PORTFIRE_HOME to a full path") from None
 
     def attempt_folder(self, job_id: str, number: int) -> Path:
         # Split by the id's start, so that no folder holds very many.

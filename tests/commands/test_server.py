@@ -157,3 +157,14 @@ def test_the_server_keeps_none_of_its_first_callers_files_open(user):
     os.close(writing)
     assert os.read(reading, 1) == b""
     assert Home(user.home).try_lock() is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_server_keeps_none_of_its_starters_variables(user):
+    names = ("LANGCHAIN_API_KEY", "HOMEBREW_TOKEN", "PYTHON_INDEX_PASSWORD", "SSL_CERT_PASSWORD")
+    user.run("jobs", env=dict.fromkeys(names, "a-planted-value"))
+    assert b"a-planted-value" not in Path(f"/proc/{user.server_pid()}/environ").read_bytes()
+
+
+def test_a_home_that_cannot_be_located_is_named(user):
+    assert "~no-such-user/a" in user.refused("jobs", env={"PORTFIRE_HOME": "~no-such-user/a"})

@@ -5,6 +5,7 @@ once, and wait in the socket's backlog for the one server that there can be.
 """
 
 import os
+import re
 import socket
 import sys
 import time
@@ -22,7 +23,7 @@ PATIENCE = 30
 
 _LOG_BYTES = 1 << 20
 # What Python needs to start and to trust certificates. The rest of a caller's environment is its job's alone.
-_INHERITED = ("HOME", "PATH", "LANG", "LC_", "TMPDIR", "PYTHON", "LD_LIBRARY_PATH", "DYLD_", "SSL_CERT_")
+_INHERITED = "HOME|PATH|LANG|LC_(ALL|CTYPE)|TMPDIR|PYTHON[A-Z0-9]+|(LD|DYLD)_[A-Z_]+_PATH|SSL_CERT_(FILE|DIR)"
 
 
 class PrivateServer:
@@ -67,7 +68,7 @@ class PrivateServer:
             arguments = (home.folder, lock, listener.fileno(), idle_seconds)
             self._started = subprocess.Popen(
                 [sys.executable, "-P", "-m", "portfire.server", *map(str, arguments)],
-                env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
+                env={name: value for name, value in os.environ.items() if re.fullmatch(_INHERITED, name)},
                 cwd=home.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
