@@ -98,7 +98,7 @@ FAULTS = [
     ),
     (HEAD.replace("app}", "My_App}"), "metadata.name is 'My_App'"),
     (HEAD + "  mode: client\n", "spec.mode is client"),
-    (HEAD + "  type: Go\n", "spec.type: cannot be 'Go'"),
+    (HEAD + "  type: Go\n", "spec.type must be Java or .*, not 'Go'"),
     (HEAD + "  driver: {cores: 0}\n", "spec.driver.cores"),
     (HEAD + "  driver: {cores: 500m}\n", ":6: spec.driver.cores must be a whole number, not '500m'"),
     (HEAD + "  driver: {memoryLimit: lots}\n", "memoryLimit is 'lots'"),

@@ -20,6 +20,11 @@ def test_a_target(load, tmp_path):
     }
 
 
+def test_a_kubeconfig_under_an_unknown_user_is_a_plain_path(load, tmp_path):
+    settings = load("targets: {a: {kind: kubernetes, kubeconfig: ~no-such-user/x}}")
+    assert settings.targets["a"].kubeconfig == str(tmp_path / "~no-such-user/x")
+
+
 def test_an_empty_file_is_no_settings(load):
     assert load("# nothing yet\n").targets == {}
 
@@ -29,7 +34,7 @@ def test_an_empty_file_is_no_settings(load):
     [
         ("target: {}", "did you mean targets"),
         ("targets: {a: {kind: kubernetes, contxt: x}}", "targets.a.contxt .*did you mean context"),
-        ("targets: {a: {kind: mesos}}", "kind: cannot be 'mesos'"),
+        ("targets: {a: {kind: mesos}}", "targets.a.kind must be kubernetes or local, not 'mesos'"),
         ("targets: {a: {kind: local, image: x}}", "image applies only to a kubernetes target"),
         ("targets: {a: {kind: local, conf: {memory: 1g}}}", "conf.memory does not start with"),
         ("targets: {}\n---\ntargets: {}", "2 YAML documents"),

@@ -1,5 +1,6 @@
 """The settings file."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,5 +42,5 @@ def load_settings(path: Path) -> Settings:
         if foreign := [key for key in target.conf if not key.startswith("spark.")]:
             raise InvalidInput(f"{path}: targets.{name}.conf.{foreign[0]} does not start with `spark.`")
         if target.kubeconfig:
-            target.kubeconfig = str(path.parent / Path(target.kubeconfig).expanduser())
+            target.kubeconfig = str(path.parent / os.path.expanduser(target.kubeconfig))
     return settings

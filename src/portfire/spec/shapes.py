@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 Shape = Any
 """A scalar's name ("string", "integer", "boolean", "int-or-string", "any"), a Kubernetes type's name,
-`[item]` for a list, `{"*": value}` for a map, or `{field: shape}` for a record."""
+`(a, b)` for a choice, `[item]` for a list, `{"*": value}` for a map, or `{field: shape}` for a record."""
 
 _MAX_FAULTS = 20
 _TWINS = {
@@ -38,7 +38,7 @@ def to_model(document: Any, model: type[T], source: str) -> tuple[T, list[str]]:
         return msgspec.convert(data, model), notes
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
-        problem = problem.replace("Object missing", "lacks the").replace("Invalid enum value", "cannot be")
+        problem = problem.replace("Object missing", "lacks the")
         raise InvalidInput(f"{source}: {path.rstrip('`') or 'the document'}: {problem}") from None
 
 
@@ -73,6 +73,8 @@ def _shape(info: inspect.Type) -> Shape:
             return [_shape(item)]
         case inspect.DictType(value_type=value):
             return {"*": _shape(value)}
+        case inspect.LiteralType(values=words):
+            return words
         case inspect.IntType():
             return "integer"
         case inspect.BoolType():
@@ -80,6 +82,10 @@ def _shape(info: inspect.Type) -> Shape:
         case inspect.AnyType():
             return "any"
     return "string"
+
+
+def _shown(value: Any) -> str:
+    return repr(str(value)) if isinstance(value, str) else "something else"
 
 
 class _Walk:
@@ -114,6 +120,8 @@ class _Walk:
             if not isinstance(value, dict):
                 return self._fault(path, line, "must be a mapping")
             return self._fields(value, shape, foreign, path, line, depth + 1)
+        if isinstance(shape, tuple) and str(value) not in shape:
+            return self._fault(path, line, f"must be {' or '.join(shape)}, not {_shown(value)}")
         return self._scalar(value, shape, path, line)
 
     def _fields(
@@ -149,8 +157,7 @@ class _Walk:
             kind, expected = _EXPECTED[shape]
             typed = Plain(typed).resolved() if isinstance(typed, str) else typed
             if type(typed) is not kind:
-                shown = repr(str(value)) if isinstance(value, str) else "something else"
-                return self._fault(path, line, f"must be {expected}, not {shown}")
+                return self._fault(path, line, f"must be {expected}, not {_shown(value)}")
             return typed
         if value is None or isinstance(value, dict | list):
             return self._fault(path, line, "must be text")
