@@ -8,6 +8,7 @@ SETTINGS = """
 targets:
   big: {kind: local, conf: {spark.driver.memory: 8g, spark.a: target}}
   prod: {kind: kubernetes, image: spark, namespace: etl}
+  yarn: {kind: local, conf: {spark.master: yarn, spark.yarn.submit.waitAppCompletion: false}}
 """
 MANIFEST = """
 apiVersion: sparkoperator.k8s.io/v1beta2
@@ -30,6 +31,25 @@ def test_wait_app_completion_false_means_no_wait(user):
 def test_a_default_for_another_cluster_manager_does_not_end_the_wait(user):
     user.write("own.conf", "spark.yarn.submit.waitAppCompletion false")
     assert user.run("submit", "--properties-file=own.conf", user.write("a.py", "echo hi")).stdout == "hi\n"
+
+
+def test_a_targets_word_on_waiting_counts_in_cluster_mode_alone(user):
+    line = ["submit", "--config", user.write("settings.yaml", SETTINGS), "--target=yarn"]
+    job = user.write("a.py", "echo hi")
+    assert user.run(*line, job).stdout == "hi\n"
+    assert user.run(*line, "--deploy-mode=cluster", job).stdout.strip() == user.json("jobs")[0]["id"]
+
+
+@pytest.mark.parametrize("where", ["--master=yarn", "--target=yarn"])
+def test_the_queue_is_yarns_on_yarn(user, where):
+    user.env["PORTFIRE_CONFIG"] = str(user.write("settings.yaml", SETTINGS))
+    assert rendered(user, where, "--queue=etl", "a.py")["properties"]["spark.yarn.queue"] == "etl"
+
+
+def test_the_settings_of_a_dead_server_are_not_used(user):
+    user.home.mkdir(0o700)
+    (user.home / "server.config").symlink_to(user.write("settings.yaml", SETTINGS))
+    assert "not a target" in user.refused("render", "--target=big", "a.py")
 
 
 def test_spark_submits_own_kill_and_status_take_a_jobs_id(user):

@@ -53,10 +53,8 @@ def test_keys_that_spark_ignores_get_a_note(parse):
     assert (spec.conf, spec.notes) == ({}, ["--conf: Spark ignores keys outside `spark.`: fs.s3a.endpoint"])
 
 
-def test_the_queue_is_yarns_on_yarn(parse):
+def test_portfires_options_are_settings(parse):
     assert policy(parse(flags={"--queue": "etl"}).settings) == Policy(queue="etl")
-    on_yarn = parse(flags={"--queue": "etl", "--master": "yarn"})
-    assert on_yarn.conf == {"spark.master": "yarn", "spark.yarn.queue": "etl"}
 
 
 def test_spark_env_is_run_and_its_failure_is_shown(parse, tmp_path):

@@ -21,7 +21,6 @@ from portfire.scheduling.job import ID_LENGTH, attempt_id
 from portfire.spec.command_line import from_command_line, with_options
 from portfire.spec.installation import Submitter
 from portfire.spec.job import JobSpec
-from portfire.spec.policy import TARGET
 from portfire.targets import target_of
 
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM)
@@ -47,12 +46,11 @@ def submit(no_wait: bool, as_json: bool, version: bool, **options: Any) -> int:
         return 0
     if options["kill"] or options["status"]:
         return _steer(options, by)
-    specs = _specs(options, by)
-    no_wait = no_wait or not all(map(_asks_to_wait, specs))
+    client = Client(Home.of_user())
+    prepared = _prepared(_specs(options, by), options, by, offline=False)
+    no_wait = no_wait or not all(_asks_to_wait(each.spec) for each in prepared)
     if as_json and not no_wait:
         raise click.UsageError("--json needs --no-wait, as standard output is otherwise the job's")
-    client = Client(Home.of_user())
-    prepared = _prepared(specs, options, by, offline=False)
     if len(prepared) > 1:  # all or none
         for each in prepared:
             target_of(each.settings.kind).check(each.spec)
@@ -121,12 +119,11 @@ def _specs(options: dict[str, Any], by: Submitter) -> list[JobSpec]:
 
 
 def _asks_to_wait(spec: JobSpec) -> bool:
-    """A defaults file's word on one cluster manager does not stop the wait for jobs that run elsewhere."""
-    master = spec.master or ("k8s://" if spec.extras or TARGET in spec.conf else "")
+    """A default for one manager's cluster mode does not stop the wait for jobs that run in another way."""
     return all(
         spec.settings.flag(key, True)
         for prefix, key in _WAIT_KEYS.items()
-        if master.startswith(prefix) or spec.origins.get(key) == "--conf"
+        if (spec.in_cluster_mode and spec.master.startswith(prefix)) or spec.origins.get(key) == "--conf"
     )
 
 

@@ -29,10 +29,13 @@ class Prepared(Struct):
 
 def find_settings(named: Path | None, home: Home) -> Settings:
     """From the file named, else the running server's, else the home's."""
-    path = named or next(
-        (each.resolve() for each in (home.served_settings, home.settings) if each.exists()), None
-    )
-    return load_settings(path.absolute()) if path else Settings()
+    if named:
+        return load_settings(named.absolute())
+    # A server that was killed leaves its link behind.
+    if home.served_settings.exists() and (connection := home.connect()):
+        connection.close()
+        return load_settings(home.served_settings.resolve())
+    return load_settings(home.settings.resolve()) if home.settings.exists() else Settings()
 
 
 def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = False) -> Prepared:
@@ -45,6 +48,9 @@ def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = Fa
     if target.kind == "kubernetes":
         spec = _without_other_masters(spec, name)
     spec = spec.underlaid(target.conf, f"targets.{name}.conf")
+    if spec.master == "yarn" and spec.origins.get(policy.QUEUE) == "--queue":
+        spec = spec.overlaid({"spark.yarn.queue": spec.conf[policy.QUEUE]}, "--queue")
+        del spec.conf[policy.QUEUE], spec.origins[policy.QUEUE]
     policy.policy(spec.settings)  # a bad option is refused before anything is uploaded
     return Prepared(name, target, target_of(target.kind).prepare(spec, target, by, offline))
 

@@ -110,13 +110,9 @@ def with_options(spec: JobSpec, line: CommandLine, by: Submitter, load_defaults:
         )
         if foreign := [key for key in values if not key.startswith("spark.")]:
             spec = spec.noting(f"{origin}: Spark ignores keys outside `spark.`: {', '.join(foreign)}")
-    spec = replace(
+    return replace(
         spec, main_class=line.main_class or spec.main_class, proxy_user=line.proxy_user or spec.proxy_user
     )
-    if spec.master == "yarn" and "--queue" in line.flags:
-        spec = spec.overlaid({"spark.yarn.queue": line.flags["--queue"]}, "--queue")
-        del spec.conf[policy.QUEUE], spec.origins[policy.QUEUE]
-    return spec
 
 
 def _layers(line: CommandLine, by: Submitter, load_defaults: bool) -> Iterator[tuple[Mapping[str, str], str]]:
