@@ -83,6 +83,7 @@ def test_python_is_chosen_only_for_this_machine_and_never_over_the_user(by, line
     [
         ({"application": "gone.py"}, r"gone\.py: No such file"),
         ({"application": "file:///gone.jar", "main_class": "A"}, r"/gone\.jar: No such file"),
+        ({"application": "/dev/stdin"}, "save it as a file"),
         ({"application": "pyspark-shell"}, "interactive shell"),
         ({"arguments": ["a\0b"]}, "NUL"),
         ({"flags": {"--deploy-mode": "cluster"}}, r"deployMode \(from --deploy-mode\) is cluster"),

@@ -18,6 +18,7 @@ from portfire.targets.local.manifests import without_kubernetes
 
 _SHELLS = ("pyspark-shell", "pyspark-shell-main", "sparkr-shell", "sparkr-shell-main", "spark-shell")
 _SHELL_CLASS = "org.apache.spark.repl.Main"
+_OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 _CLASS_PATH_KEYS = ("spark.jars", "spark.jars.packages", "spark.driver.extraClassPath")
 
 
@@ -80,6 +81,8 @@ def _require_application(spec: JobSpec, by: Submitter) -> None:
     if spec.language == "java" and spec.main_class and spec.settings.text(*_CLASS_PATH_KEYS):
         return
     path = by.folder / path_of(name)
+    if str(path).startswith(_OWN_DESCRIPTORS):
+        raise InvalidInput(f"the application {path} is open to this command alone; save it as a file")
     try:
         path.stat()
     except (OSError, ValueError) as error:
