@@ -54,5 +54,6 @@ def test_the_cause_is_found_among_the_noise(stdout, stderr, cause):
     assert cause_of(stdout, stderr) == cause
 
 
-def test_a_long_cause_is_cut():
-    assert len(cause_of(f"{TRACEBACK}ValueError: {'x' * 99999}\n", "")) == MAX_LENGTH + 3
+def test_a_long_cause_is_cut_between_words():
+    start = f"ValueError: {'x' * (MAX_LENGTH - 30)}"
+    assert cause_of(f"{TRACEBACK}{start} db://user:a-long-password@host\n", "") == f"{start}..."

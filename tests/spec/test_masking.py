@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from portfire.spec.job import JobSpec
+from portfire.spec.job import Extras, JobSpec
 from portfire.spec.masking import MASK, mask_arguments, mask_job, mask_message, mask_text, mask_value
 
 
@@ -66,3 +66,16 @@ def test_long_text_takes_no_long_time(unit):
     started = time.process_time()
     mask_text(unit * (200_000 // len(unit)))
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"arguments": ["--password=hunter22"]},
+        {"arguments": ["jdbc:pg://user:hunter22@host/db"]},
+        {"conf": {"spark.driver.extraJavaOptions": "-Xss4m -Ddb.password='hunter22'"}},
+        {"extras": Extras("app", driver_env=[{"name": "DB_PASSWORD", "value": "hunter22"}])},
+    ],
+)
+def test_a_secret_is_masked_where_a_message_quotes_it_bare(job):
+    assert mask_message("hunter22 is wrong", JobSpec(application="a.py", **job)) == "******** is wrong"

@@ -34,7 +34,8 @@ def cause_of(stdout: str, stderr: str) -> str:
     # It may be the message of `sys.exit`, or only a result.
     if not found and (words := _last_words(stdout)):
         found = f"its last output was: {words}"
-    return found if len(found) <= MAX_LENGTH else found[:MAX_LENGTH] + "..."
+    # Cut between words, since part of a secret would not be recognised and masked.
+    return found if len(found) <= MAX_LENGTH else found[:MAX_LENGTH].rsplit(" ", 1)[0] + "..."
 
 
 def _tidied(text: str) -> str:

@@ -1,6 +1,7 @@
 """Hides secrets wherever a job is shown, by a wider pattern than Spark's own."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -104,15 +105,31 @@ def mask_job(spec: JobSpec) -> JobSpec:
 
 def mask_message(message: str, spec: JobSpec) -> str:
     """Masks a message that may quote the job: an exception, or the API server's refusal."""
-    pairs = [*spec.conf.items(), *zip(spec.arguments, spec.arguments[1:], strict=False)]
-    for name, value in pairs:
-        if len(value) >= 6 and is_secret(name):
-            message = message.replace(value, MASK)
+    for secret in sorted(_secrets_of(spec), key=len, reverse=True):  # one may hold another
+        if len(secret) >= 6:
+            message = message.replace(secret, MASK)
     return mask_text(message)
 
 
+def _secrets_of(spec: JobSpec) -> Iterator[str]:
+    variables = spec.extras.driver_env if spec.extras else []
+    for name, value in (
+        *spec.conf.items(),
+        *zip(["", *spec.arguments], spec.arguments, strict=False),
+        *((each.get("name", ""), each.get("value", "")) for each in variables),
+    ):
+        if is_secret(name):
+            yield value
+        for pattern in _IN_TEXT:
+            yield from (each["value"].strip("\"'") for each in pattern.finditer(value) if _holds_secret(each))
+
+
+def _holds_secret(match: re.Match[str]) -> bool:
+    return not match["name"] or is_secret(match["name"])
+
+
 def _masked(match: re.Match[str]) -> str:
-    return match[0] if match["name"] and not is_secret(match["name"]) else match["lead"] + MASK
+    return match["lead"] + MASK if _holds_secret(match) else match[0]
 
 
 def _mask_file(name: str, text: str) -> str:
