@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 
@@ -87,6 +88,13 @@ def test_kill_returns_once_the_job_has_stopped_and_may_be_repeated(user):
     assert "still running" in user.refused("retry", job)
     assert user.json("kill", job)["state"] == user.json("kill", job)["state"] == "killed"
     assert "was killed" in user.refused("wait", job)
+
+
+def test_a_kill_that_cannot_be_confirmed_fails(user):
+    job = user.submit(user.write("job.py", GATED))
+    user.until(job, state="running")
+    shutil.rmtree(user.home / "jobs")
+    assert "outcome unknown" in user.refused("kill", job)
 
 
 def test_interrupting_wait_leaves_the_job_running(user):
