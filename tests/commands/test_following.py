@@ -24,6 +24,8 @@ def test_a_job_can_be_listed_inspected_and_read(user):
     logs = user.run("logs", job["id"])
     assert (logs.stdout, logs.stderr) == (done.stdout, "err\n")
     assert user.run("jobs").stdout.splitlines()[1].split()[:4] == [job["id"], "first", "succeeded", "local"]
+    shutil.rmtree(user.home / "jobs")
+    assert "is gone" in user.refused("logs", job["id"])
 
 
 def test_jobs_lists_the_newest_and_filters_by_state(user):
@@ -113,7 +115,7 @@ def test_an_unknown_job_is_named(user, command, job):
 
 
 def test_secrets_and_control_characters_are_not_shown(user):
-    user.write("job.py", 'echo "Error: cannot log in with $2" >&2; exit 1')
+    user.write("job.py", 'echo "Error: cannot log in with $2 or $DB_PASSWORD" >&2; exit 1')
     line = [
         "--name",
         "a\x1b[2Jb\nc",
@@ -123,7 +125,7 @@ def test_secrets_and_control_characters_are_not_shown(user):
         "--token",
         "swordfish",
     ]
-    job = user.submit("-v", *line, env={"DB_KEY": "from-the-environment"})
+    job = user.submit("-v", *line, env={"DB_PASSWORD": "from-the-environment"})
     shown = user.refused("wait", job) + user.run("render", "-v", *line).stderr
     shown += "".join(user.run(*command).stdout for command in (["jobs"], ["status", job]))
     assert "\x1b" not in shown

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from portfire.api import Submission
 from portfire.errors import did_you_mean
@@ -49,8 +48,7 @@ def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = Fa
         spec = _without_other_masters(spec, name)
     spec = spec.underlaid(target.conf, f"targets.{name}.conf")
     if spec.master == "yarn" and spec.origins.get(policy.QUEUE) == "--queue":
-        spec = spec.overlaid({"spark.yarn.queue": spec.conf[policy.QUEUE]}, "--queue")
-        del spec.conf[policy.QUEUE], spec.origins[policy.QUEUE]
+        spec = spec.overlaid({"spark.yarn.queue": spec.conf[policy.QUEUE]}, "--queue").without(policy.QUEUE)
     policy.policy(spec.settings)  # a bad option is refused before anything is uploaded
     return Prepared(name, target, target_of(target.kind).prepare(spec, target, by, offline))
 
@@ -70,6 +68,5 @@ def _without_other_masters(spec: JobSpec, target: str) -> JobSpec:
         if not origin.startswith("$") and not origin.endswith("spark-defaults.conf"):
             problem = f"is {spec.conf[key]!r}, but the target {target} runs drivers on Kubernetes"
             raise spec.settings.invalid(key, problem)
-        spec = replace(spec, conf=dict(spec.conf), origins=dict(spec.origins))
-        del spec.conf[key], spec.origins[key]
+        spec = spec.without(key)
     return spec

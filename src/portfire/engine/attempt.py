@@ -114,4 +114,5 @@ class LiveAttempt:
         self._tell(Progressed(self.job_id, self.number, progress, fresh))
 
     def _cause(self) -> str:
-        return cause_of(read_tail(self.folder / "stdout"), read_tail(self.folder / "stderr"))
+        cause = cause_of(read_tail(self.folder / "stdout"), read_tail(self.folder / "stderr"))
+        return mask_message(cause, self.spec, self.run.environment())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from portfire.api import Cursor, Output, Stream
 from portfire.engine.engine import Engine
 from portfire.engine.waiting import within
-from portfire.errors import InvalidInput
+from portfire.errors import InvalidInput, PortfireError
 from portfire.scheduling.job import Job
 
 _PIECE_BYTES = 256 << 10
@@ -69,6 +69,9 @@ class _LogReader:
         self.cursor = replace(cursor, attempt=cursor.attempt or latest)
         self._home = engine.home
         self._job_id = job.id
+        folder = self._home.attempt_folder(job.id, self.cursor.attempt)
+        if job.finished and job.attempts and not folder.exists():
+            raise PortfireError(f"the log of job {job.id} is gone: there is no folder {folder}")
 
     def next_attempt(self) -> None:
         self.cursor = Cursor(self.cursor.attempt + 1)

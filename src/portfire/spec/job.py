@@ -115,5 +115,12 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
         gaps = {key: value for key, value in values.items() if self.origins.get(key, DEFAULT) == DEFAULT}
         return self.overlaid(gaps, origin)
 
+    def without(self, *keys: str) -> "JobSpec":
+        return replace(
+            self,
+            conf={key: value for key, value in self.conf.items() if key not in keys},
+            origins={key: origin for key, origin in self.origins.items() if key not in keys},
+        )
+
     def noting(self, *notes: str) -> "JobSpec":
         return replace(self, notes=[*self.notes, *notes])

@@ -1,7 +1,7 @@
 """Hides secrets wherever a job is shown, by a wider pattern than Spark's own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -103,18 +103,20 @@ def mask_job(spec: JobSpec) -> JobSpec:
     )
 
 
-def mask_message(message: str, spec: JobSpec) -> str:
+def mask_message(message: str, spec: JobSpec, environment: Mapping[str, str] | None = None) -> str:
     """Masks a message that may quote the job: an exception, or the API server's refusal."""
-    for secret in sorted(_secrets_of(spec), key=len, reverse=True):  # one may hold another
+    for secret in sorted(_secrets_of(spec, environment or {}), key=len, reverse=True):  # one may hold another
         if len(secret) >= 6:
             message = message.replace(secret, MASK)
     return mask_text(message)
 
 
-def _secrets_of(spec: JobSpec) -> Iterator[str]:
+def _secrets_of(spec: JobSpec, environment: Mapping[str, str]) -> Iterator[str]:
     variables = spec.extras.driver_env if spec.extras else []
     for name, value in (
         *spec.conf.items(),
+        # To a shell, PWD is a folder.
+        *(variable for variable in environment.items() if variable[0] not in ("PWD", "OLDPWD")),
         *zip(["", *spec.arguments], spec.arguments, strict=False),
         *((each.get("name", ""), each.get("value", "")) for each in variables),
     ):

@@ -41,6 +41,10 @@ def load_settings(path: Path) -> Settings:
             raise InvalidInput(f"{path}: targets.{name}.{min(extra)} applies only to a kubernetes target")
         if foreign := [key for key in target.conf if not key.startswith("spark.")]:
             raise InvalidInput(f"{path}: targets.{name}.conf.{foreign[0]} does not start with `spark.`")
+        if empty := (document["targets"][name].get("conf") or {}).keys() - target.conf.keys():
+            raise InvalidInput(
+                f'{path}: targets.{name}.conf.{min(empty)} has no value; write "" for an empty one'
+            )
         if target.kubeconfig:
             target.kubeconfig = str(path.parent / os.path.expanduser(target.kubeconfig))
     return settings

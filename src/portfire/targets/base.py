@@ -5,6 +5,7 @@ imports its `Runner` only when asked for one. Runners and their runs live in the
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol
@@ -89,6 +90,10 @@ class Run(ABC):
 
         With a `signal`, the job is only sent that, and may outlive it.
         """
+
+    def environment(self) -> Mapping[str, str]:
+        """The caller's variables that the job sees, so that their secrets can be masked in what it says."""
+        return {}
 
     async def fetch_log(self) -> None:  # noqa: B027
         """Brings the log's files up to date, where they are not written as the job prints."""

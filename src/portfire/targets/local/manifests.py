@@ -8,17 +8,17 @@ from portfire.spec.job import Extras, JobSpec
 
 def without_kubernetes(spec: JobSpec, extras: Extras) -> JobSpec:
     if spec.master.startswith("k8s:") and spec.origins.get("spark.master") not in ("--master", "--conf"):
-        spec = _without(spec, ["spark.master"])
+        spec = spec.without("spark.master")
     if not spec.master or spec.master.startswith("local"):
         # A manifest has no other mode to choose.
-        spec = _without(spec, ["spark.submit.deployMode"])
+        spec = spec.without("spark.submit.deployMode")
     settings = [key for key in spec.conf if key.startswith(f"{K8S}.") and not spec.master.startswith("k8s:")]
     variables = [variable.get("name", "") for variable in extras.driver_env]
     monitoring = [key for key, origin in spec.origins.items() if origin.endswith("spec.monitoring")]
     for key in monitoring:
         # The exporter's jar and rules are in the image, and a JVM does not start without its agent.
         options = spec.conf[key].rpartition("-javaagent:")[0].strip()
-        spec = spec.overlaid({key: options}, "the manifest") if options else _without(spec, [key])
+        spec = spec.overlaid({key: options}, "the manifest") if options else spec.without(key)
     parts = {
         f"the {K8S}.* settings (image, namespace, labels, secrets, envVars)": settings,
         "the pods' own fields (volumes, sidecars, placement)": spec.templates or extras.driver_sidecars,
@@ -30,13 +30,5 @@ def without_kubernetes(spec: JobSpec, extras: Extras) -> JobSpec:
         "batchScheduler": extras.gang,
     }
     left_out = "; ".join(part for part, present in parts.items() if present)
-    spec = replace(_without(spec, settings), templates={}, extras=None)
+    spec = replace(spec.without(*settings), templates={}, extras=None)
     return spec.noting(f"left out, as they need a Kubernetes target: {left_out}") if left_out else spec
-
-
-def _without(spec: JobSpec, keys: list[str]) -> JobSpec:
-    return replace(
-        spec,
-        conf={key: value for key, value in spec.conf.items() if key not in keys},
-        origins={key: origin for key, origin in spec.origins.items() if key not in keys},
-    )

@@ -41,6 +41,10 @@ class LocalRun(Run):
             self._unsent += [signals.SIGTERM, signals.SIGCONT]
         self._news.set()
 
+    def environment(self) -> dict[str, str]:
+        variables = Caller.unpacked(self._attempt.access).environment
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+
     async def look(self) -> Progress | None:
         if not (started := self._folder.started()):
             return Progress()

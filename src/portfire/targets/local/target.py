@@ -34,6 +34,10 @@ class LocalTarget(Target):
             spec = spec.underlaid({"spark.master": "local[*]"}, DEFAULT)
         if spec.in_cluster_mode:
             spec = cluster_mode.prepared(spec)
+        if policy.TIME_TO_LIVE in spec.conf:  # it would keep the caller's environment on disk that long
+            spec = spec.without(policy.TIME_TO_LIVE).noting(
+                f"{policy.TIME_TO_LIVE} has no effect: there is no pod"
+            )
         program = by.spark_submit()
         if not offline:
             _require_application(spec, by)
