@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 
@@ -23,6 +24,8 @@ def test_a_job_can_be_listed_inspected_and_read(user):
     logs = user.run("logs", job["id"])
     assert (logs.stdout, logs.stderr) == (done.stdout, "err\n")
     assert user.run("jobs").stdout.splitlines()[1].split()[:4] == [job["id"], "first", "succeeded", "local"]
+    shutil.rmtree(user.home / "jobs")
+    assert "is gone" in user.refused("logs", job["id"])
 
 
 def test_jobs_lists_the_newest_and_filters_by_state(user):
@@ -89,6 +92,13 @@ def test_kill_returns_once_the_job_has_stopped_and_may_be_repeated(user):
     assert "was killed" in user.refused("wait", job)
 
 
+def test_a_kill_that_cannot_be_confirmed_fails(user):
+    job = user.submit(user.write("job.py", GATED))
+    user.until(job, state="running")
+    shutil.rmtree(user.home / "jobs")
+    assert "outcome unknown" in user.refused("kill", job)
+
+
 def test_interrupting_wait_leaves_the_job_running(user):
     job = user.submit(user.write("job.py", GATED))
     following = user.start("logs", "-f", job)
@@ -105,7 +115,7 @@ def test_an_unknown_job_is_named(user, command, job):
 
 
 def test_secrets_and_control_characters_are_not_shown(user):
-    user.write("job.py", 'echo "Error: cannot log in with $2" >&2; exit 1')
+    user.write("job.py", 'echo "Error: cannot log in with $2 or $DB_PASSWORD" >&2; exit 1')
     line = [
         "--name",
         "a\x1b[2Jb\nc",
@@ -115,7 +125,7 @@ def test_secrets_and_control_characters_are_not_shown(user):
         "--token",
         "swordfish",
     ]
-    job = user.submit("-v", *line, env={"DB_KEY": "from-the-environment"})
+    job = user.submit("-v", *line, env={"DB_PASSWORD": "from-the-environment"})
     shown = user.refused("wait", job) + user.run("render", "-v", *line).stderr
     shown += "".join(user.run(*command).stdout for command in (["jobs"], ["status", job]))
     assert "\x1b" not in shown
@@ -135,3 +145,30 @@ def test_progress_is_drawn_on_a_terminal_alone(user):
     assert submit.communicate()[0] == "before\nafter\n"
     os.close(screen), os.close(terminal)
     assert "\x1b" not in user.run("submit", "job.py", check=False, stderr=subprocess.PIPE).stderr
+
+
+def test_closed_streams_do_not_change_the_result(user):
+    user.prefix = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"]
+    job = user.write("job.py", "echo out; echo err >&2; exit 4")
+    assert user.run("submit", job, check=False).returncode == 4
+    user.prefix = []
+
+
+def test_output_that_cannot_be_written_fails_a_report_but_not_a_job(user):
+    job = user.write("job.py", "echo out; exit 4")
+    with job.open() as read_only:
+        done = user.run("submit", job, stdout=read_only, check=False)
+        assert (done.returncode, done.stderr.count("cannot be written")) == (4, 1)
+        assert "cannot be written" in user.refused("jobs", stdout=read_only)
+        assert user.run("submit", job, stderr=read_only, check=False).returncode == 4
+
+
+def test_a_non_blocking_pipe_gets_all_the_output(user):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    submit = user.start("submit", user.write("job.py", "head -c 3000000 /dev/zero"), stdout=writing)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        assert len(pipe.read()) == 3_000_000
+    submit.communicate()
+    assert submit.returncode == 0

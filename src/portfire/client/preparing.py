@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from portfire.api import Submission
 from portfire.errors import did_you_mean
@@ -29,10 +28,13 @@ class Prepared(Struct):
 
 def find_settings(named: Path | None, home: Home) -> Settings:
     """From the file named, else the running server's, else the home's."""
-    path = named or next(
-        (each.resolve() for each in (home.served_settings, home.settings) if each.exists()), None
-    )
-    return load_settings(path.absolute()) if path else Settings()
+    if named:
+        return load_settings(named.absolute())
+    # A server that was killed leaves its link behind.
+    if home.served_settings.exists() and (connection := home.connect()):
+        connection.close()
+        return load_settings(home.served_settings.resolve())
+    return load_settings(home.settings.resolve()) if home.settings.exists() else Settings()
 
 
 def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = False) -> Prepared:
@@ -45,6 +47,8 @@ def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = Fa
     if target.kind == "kubernetes":
         spec = _without_other_masters(spec, name)
     spec = spec.underlaid(target.conf, f"targets.{name}.conf")
+    if spec.master == "yarn" and spec.origins.get(policy.QUEUE) == "--queue":
+        spec = spec.overlaid({"spark.yarn.queue": spec.conf[policy.QUEUE]}, "--queue").without(policy.QUEUE)
     policy.policy(spec.settings)  # a bad option is refused before anything is uploaded
     return Prepared(name, target, target_of(target.kind).prepare(spec, target, by, offline))
 
@@ -64,6 +68,5 @@ def _without_other_masters(spec: JobSpec, target: str) -> JobSpec:
         if not origin.startswith("$") and not origin.endswith("spark-defaults.conf"):
             problem = f"is {spec.conf[key]!r}, but the target {target} runs drivers on Kubernetes"
             raise spec.settings.invalid(key, problem)
-        spec = replace(spec, conf=dict(spec.conf), origins=dict(spec.origins))
-        del spec.conf[key], spec.origins[key]
+        spec = spec.without(key)
     return spec

@@ -93,7 +93,7 @@ class Launch:
                     await self._create_support(support)
 
     def _can_wait(self, support: Json) -> bool:
-        """The API server hands out cluster IPs one at a time, and would hold a burst of drivers to that pace."""
+        """The API server hands out cluster IPs one at a time, and would hold drivers to that pace."""
         ways_in = support["kind"] in ("Service", "Ingress") and support["spec"].get("clusterIP") != "None"
         return ways_in and bool(self._attempt.spec.operated)
 
