@@ -86,6 +86,7 @@ def test_a_leader_that_is_cut_off_exits_and_says_why(operated):
     assert "cannot be renewed: the cluster does not answer" in operated.log.read_text()
 
 
+@pytest.mark.slow
 def test_operators_run_side_by_side_unless_their_namespaces_overlap(operated):
     other = Space(operated.cluster)
     other.cluster.kubectl("label", "namespace", other.name, f"team={other.name}")

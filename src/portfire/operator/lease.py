@@ -100,9 +100,9 @@ class Lease:
 
     async def release(self) -> None:
         """Lets a standby lead at once. Whatever acted under the lease must have stopped."""
-        self._until = -math.inf
-        if not self._acquired:
+        if not self.held():
             return
+        self._until = -math.inf
         with suppress(KubeError, TimeoutError):  # then it expires
             async with asyncio.timeout(_RELEASE_SECONDS):
                 if (claim := await self._read()) and self._is_ours(claim):
