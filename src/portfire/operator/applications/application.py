@@ -17,13 +17,14 @@ from portfire.operator.applications.jobs import is_edited, wishes_of
 from portfire.operator.applications.metrics import Metrics
 from portfire.operator.applications.record import Record
 from portfire.operator.applications.recovery import DriverPod
-from portfire.operator.applications.reporting import patch_between, status_of
+from portfire.operator.applications.reporting import merged, patch_between, status_of
 from portfire.operator.applications.status import ApplicationState, DriverInfo, Status
 from portfire.operator.cluster import Cluster
-from portfire.operator.resources import APPLICATION, Resource
+from portfire.operator.resources import APPLICATION, POD, Resource
 from portfire.spec.job import Json
+from portfire.spec.manifest.companions import APP_NAME_LABEL
 from portfire.spec.masking import mask_text
-from portfire.targets.kubernetes.ticket import Edition, Ticket, run_for
+from portfire.targets.kubernetes.ticket import LAUNCHED_LABEL, Edition, Ticket, run_for
 
 EXECUTOR_DELAY = 3
 """How long news of executors waits for more, when there is no other reason to write."""
@@ -54,18 +55,24 @@ class Application:
         self._wake = wake
         self._wishes = wishes_of(app)
         self._status = recovery.caught_up(self.written, pod)
+        self._sent = self.written
+        self._unconfirmed: Json = {}
+        """The patches since `written` that got no good reply. Each may have been applied all the same."""
         self._write_by: float | None = None
         self._annotations: Json = {}
         """Yet to be written."""
         self._edition = self._wishes.edition
         if not recovery.awaits_new_run(self._status):
             self._recover(pod)
-        around.metrics.present(app, self.written, +1)
+        self._meter = around.metrics.meter(app.metadata)
+        self._meter.present(self.written, +1)
 
     async def reconcile(self, app: Resource) -> float | None:
         if app.metadata.generation != self.app.metadata.generation:
             self._wishes = wishes_of(app)
         self.app = app
+        if self.record and self.record.job.finished and self.written.state == self._status.state in _ENDING:
+            await self._clear_run(self.record)
         waiting = self.record.waiting() if self.record else []
         self._advance()
         pause = await self._write(at_once=bool(waiting))
@@ -89,32 +96,40 @@ class Application:
 
     def close(self, keep_log: bool) -> None:
         self._drop_run(keep_log)
-        self._around.metrics.present(self.app, self.written, -1)
+        self._meter.present(self.written, -1)
+
+    async def _clear_run(self, record: Record) -> None:
+        """After the run has been stopped for an edit or a suspension."""
+        status = self._status
+        # One that succeeded before it could be stopped must not run again when it is resumed.
+        if status.state == states.SUSPENDING and record.job.state == "succeeded":
+            self._follow(record)
+            return
+        if status.execution_attempts:  # a driver that had ended is still there, and soon nobody's to remove
+            meta = self.app.metadata
+            drivers = f"{APP_NAME_LABEL}={meta.name},{LAUNCHED_LABEL}=true,spark-role=driver"
+            client = self._around.cluster.client
+            await client.request("DELETE", POD.path(meta.namespace), {"labelSelector": drivers})
+        self._drop_run(keep_log=False)
+        cleared = states.SUSPENDED if status.state == states.SUSPENDING else states.PENDING_RERUN
+        self._status = Status(ApplicationState(cleared), submission_id=status.submission_id)
 
     def _advance(self) -> None:
         record, wishes = self.record, self._wishes
-        if record and self._status.state not in (*states.ENDED, *_ENDING):
-            self._follow(record)
-        state = self._status.state
-        if record and state not in _ENDING:
-            if is_edited(wishes.edition, self._edition):
-                self._set_state(states.INVALIDATING)
-            elif wishes.suspend and state not in states.ENDED:
-                self._set_state(states.SUSPENDING)
-        elif record and record.job.finished and self.written.state in _ENDING:
-            # One that succeeded before it could be stopped must not run again when it is resumed.
-            if state == states.SUSPENDING and record.job.state == "succeeded":
+        if not record and wishes.suspend:
+            self._status = replace(self._status, driver_info=DriverInfo())
+            self._set_state(states.SUSPENDED)
+        elif not record:
+            self._start_run()
+        elif self._status.state not in _ENDING:
+            if self._status.state not in states.ENDED:
                 self._follow(record)
-            else:
-                self._drop_run(keep_log=False)
-                cleared = states.SUSPENDED if state == states.SUSPENDING else states.PENDING_RERUN
-                self._status = Status(ApplicationState(cleared), submission_id=self._status.submission_id)
-        if not self.record:
-            if wishes.suspend:
-                self._status = replace(self._status, driver_info=DriverInfo())
-                self._set_state(states.SUSPENDED)
-            else:
-                self._start_run()
+            # While its pod is being removed, the status is the only evidence of a success.
+            completing = self._status.state == states.SUCCEEDING and record.job.live_attempt
+            if wishes.suspend and self._status.state not in states.ENDED and not completing:
+                self._set_state(states.SUSPENDING)
+            elif is_edited(wishes.edition, self._edition):
+                self._set_state(states.INVALIDATING)
 
     def _follow(self, record: Record) -> None:
         self._status = status_of(record.job, record.spec, record.ticket, record.outcome_found, self._status)
@@ -170,15 +185,17 @@ class Application:
 
     async def _write(self, at_once: bool) -> float | None:
         before, after = self.written, self._status
-        if after == before:
-            return None
-        if not at_once and replace(after, executor_state=before.executor_state) == before:
-            self._write_by = self._write_by or time.monotonic() + EXECUTOR_DELAY
-            if (pause := self._write_by - time.monotonic()) > 0:
-                return pause
-        await self._patch({"status": patch_between(before, after)}, "/status")
-        self.written, self._write_by = after, None
-        self._around.metrics.changed(self.app, before, after)
+        if not self._unconfirmed:
+            if after == before:
+                return None
+            if not at_once and replace(after, executor_state=before.executor_state) == before:
+                self._write_by = self._write_by or time.monotonic() + EXECUTOR_DELAY
+                if (pause := self._write_by - time.monotonic()) > 0:
+                    return pause
+        self._unconfirmed, self._sent = merged(self._unconfirmed, patch_between(self._sent, after)), after
+        await self._patch({"status": self._unconfirmed}, "/status")
+        self.written, self._unconfirmed, self._write_by = after, {}, None
+        self._meter.changed(before, after)
         for reason, message, warning in announcements(self.app.metadata.name, before, after):
             self._around.cluster.events.record(APPLICATION, self.app, reason, message, warning)
         return None

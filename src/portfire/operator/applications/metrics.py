@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec import Struct
 from prometheus_client import Gauge, Histogram, Summary
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
@@ -11,7 +12,7 @@ from prometheus_client.registry import Collector
 from portfire.operator.applications import status as states
 from portfire.operator.applications.announcing import got_its_pod, newly, was_turned_away
 from portfire.operator.applications.status import Status
-from portfire.operator.resources import Resource
+from portfire.operator.resources import NamespacedMeta
 
 _LABEL = "app_type"
 _MAX_LABEL_VALUES = 100
@@ -38,56 +39,62 @@ _BUCKETS = {"submit_latency": [2**n / 2 for n in range(10)], "start_latency": li
 class Metrics(Collector):
     def __init__(self) -> None:
         self._types: set[str] = set()
-        self._counts = {name: Gauge(name, about, [_LABEL], registry=None) for name, about in _COUNTS.items()}
-        self._times: dict[str, list[Summary | Histogram]] = {}
+        self.counts = {name: Gauge(name, about, [_LABEL], registry=None) for name, about in _COUNTS.items()}
+        self.times: dict[str, list[Summary | Histogram]] = {}
         for name, about in _TIMES.items():
             full = f"spark_application_{name}_seconds"
-            self._times[name] = [Summary(full, about, [_LABEL], registry=None)]
+            self.times[name] = [Summary(full, about, [_LABEL], registry=None)]
             if buckets := _BUCKETS.get(name):
-                self._times[name] += [
+                self.times[name] += [
                     Histogram(f"{full}_histogram", about, [_LABEL], registry=None, buckets=buckets)
                 ]
 
     def collect(self) -> Iterator[Metric]:
-        for metric in (*self._counts.values(), *(each for kinds in self._times.values() for each in kinds)):
+        for metric in (*self.counts.values(), *(each for kinds in self.times.values() for each in kinds)):
             yield from metric.collect()
 
-    def present(self, app: Resource, status: Status, sign: int) -> None:
-        """Adds an application to the running counts, or takes it out."""
-        self._add(app, "application_running", sign * (status.state == states.RUNNING))
-        self._add(
-            app, "executor_running", sign * sum(s == states.RUNNING for s in status.executor_state.values())
-        )
-
-    def changed(self, app: Resource, before: Status, after: Status) -> None:
-        self.present(app, before, -1)
-        self.present(app, after, +1)
-        self._add(app, "application", not before.state)
-        self._add(app, "application_submit", got_its_pod(before, after))
-        self._add(app, "application_failed_submission", was_turned_away(before, after))
-        created, first = app.metadata.creation_timestamp, after.execution_attempts == 1
-        if created and first and got_its_pod(before, after):
-            self._observe(app, "submit_latency", created)
-        if created and first and after.state == states.RUNNING != before.state:
-            self._observe(app, "start_latency", created)
-        for state, result in ((states.COMPLETED, "success"), (states.FAILED, "failure")):
-            self._add(app, f"executor_{result}", len(newly(state, before, after)))
-            if after.state == state != before.state:
-                self._add(app, f"application_{result}", 1)
-                if since := after.last_submission_attempt_time:
-                    self._observe(app, f"{result}_execution_time", datetime.fromisoformat(since))
-
-    def _add(self, app: Resource, what: str, amount: int) -> None:
-        if amount:
-            self._counts[f"spark_{what}_count"].labels(self._type(app)).inc(amount)
-
-    def _observe(self, app: Resource, what: str, since: datetime) -> None:
-        for metric in self._times[what]:
-            metric.labels(self._type(app)).observe(max(time.time() - since.timestamp(), 0))
-
-    def _type(self, app: Resource) -> str:
-        """Tenants choose it, so the number of series is bounded."""
-        value = app.metadata.labels.get(_LABEL, "Unknown")
+    def meter(self, meta: NamespacedMeta) -> "Meter":
+        """Tenants choose the label's value, so the number of series is bounded."""
+        value = meta.labels.get(_LABEL, "Unknown")
         if len(self._types) < _MAX_LABEL_VALUES:
             self._types.add(value)
-        return value if value in self._types else "Other"
+        return Meter(self, value if value in self._types else "Other", meta.creation_timestamp)
+
+
+class Meter(Struct):
+    """Counts one application. Its label is fixed, so that it leaves the running counts that it entered."""
+
+    metrics: Metrics
+    label: str
+    created: datetime | None
+
+    def present(self, status: Status, sign: int) -> None:
+        """Adds the application to the running counts, or takes it out."""
+        self._add("application_running", sign * (status.state == states.RUNNING))
+        self._add("executor_running", sign * sum(s == states.RUNNING for s in status.executor_state.values()))
+
+    def changed(self, before: Status, after: Status) -> None:
+        self.present(before, -1)
+        self.present(after, +1)
+        self._add("application", not before.state)
+        self._add("application_submit", submitted := got_its_pod(before, after))
+        self._add("application_failed_submission", was_turned_away(before, after))
+        if self.created and after.execution_attempts == 1:
+            if submitted:
+                self._observe("submit_latency", self.created)
+            if after.state == states.RUNNING != before.state:
+                self._observe("start_latency", self.created)
+        for state, result in ((states.COMPLETED, "success"), (states.FAILED, "failure")):
+            self._add(f"executor_{result}", len(newly(state, before, after)))
+            if after.state == state != before.state:
+                self._add(f"application_{result}", 1)
+                if since := after.last_submission_attempt_time:
+                    self._observe(f"{result}_execution_time", datetime.fromisoformat(since))
+
+    def _add(self, what: str, amount: int) -> None:
+        if amount:
+            self.metrics.counts[f"spark_{what}_count"].labels(self.label).inc(amount)
+
+    def _observe(self, what: str, since: datetime) -> None:
+        for metric in self.metrics.times[what]:
+            metric.labels(self.label).observe(max(time.time() - since.timestamp(), 0))

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from portfire.operator.applications import status as states
 from portfire.operator.applications.status import ApplicationState, DriverInfo, Status
+from portfire.operator.events import timestamp
 from portfire.operator.resources import Namespaced, NamespacedMeta
+from portfire.scheduling import lifecycle
 from portfire.scheduling.job import Attempt, Job, Tally
 from portfire.scheduling.reports import Outcome, Progress
 from portfire.spec.templates import container_name
@@ -37,16 +39,9 @@ class Recovered(Struct):
 
 def caught_up(status: Status, pod: DriverPod | None) -> Status:
     """The status as it would be, had its writer not died between creating the pod and saying so."""
-    label = pod.metadata.labels.get(SUBMISSION_LABEL) if pod else None
-    if not pod or not label or status.state in states.ENDED:
+    if not pod or not _is_news(pod.metadata, status):
         return status
-    if label == status.submission_id:
-        if status.driver_info.pod_name and status.state not in _BEFORE_A_POD:
-            return status
-        if awaits_new_run(status) or not Ticket.read(label).edition:
-            return status  # the id is still that of the run before
-    elif Ticket.read(status.submission_id).edition:
-        return status  # Portfire writes each later id before its pod, so this pod is an old one
+    label, created = pod.metadata.labels[SUBMISSION_LABEL], pod.metadata.creation_timestamp
     ending = status.state in (states.INVALIDATING, states.SUSPENDING)
     return Status(
         application_state=ApplicationState(status.state if ending else states.SUBMITTED),
@@ -54,8 +49,22 @@ def caught_up(status: Status, pod: DriverPod | None) -> Status:
         submission_id=label,
         submission_attempts=max(status.submission_attempts, 1),
         execution_attempts=status.execution_attempts + 1,
+        last_submission_attempt_time=timestamp(created.timestamp()) if created else None,
         driver_info=DriverInfo(pod.metadata.name),
     )
+
+
+def _is_news(pod: NamespacedMeta, status: Status) -> bool:
+    label = pod.labels.get(SUBMISSION_LABEL)
+    if not label or status.state in states.ENDED:
+        return False
+    if status.state == states.SUBMISSION_FAILED:  # spark-submit can fail and leave a pod that runs
+        return not pod.deletion_timestamp
+    named = "" if status.state in _BEFORE_A_POD else status.driver_info.pod_name
+    if label == status.submission_id:  # unless that is still the id of the run before
+        return not named and not awaits_new_run(status)
+    # Portfire writes each later id before its pod, so beside one of its ids this pod is an old one.
+    return not Ticket.read(status.submission_id).edition and named in ("", pod.name)
 
 
 def awaits_new_run(status: Status) -> bool:
@@ -72,9 +81,9 @@ def recovered(job: Job, status: Status, pod: DriverPod | None, now: float) -> Re
     if meta and meta.labels.get(SUBMISSION_LABEL) != status.submission_id:
         meta = None
     created_at = _seconds(status.last_submission_attempt_time) or now
+    message = status.application_state.error_message
     if outcome := _OUTCOMES.get(status.state):
-        message, at = status.application_state.error_message, _seconds(status.termination_time)
-        outcome = replace(outcome, message=message, ended_at=at or now)
+        outcome = replace(outcome, message=message, ended_at=_seconds(status.termination_time) or now)
     started = bool(name) and status.state not in (states.SUBMITTED, states.INVALIDATING, states.SUSPENDING)
     attempt = Attempt(
         number=Ticket.read(status.submission_id).attempt,
@@ -87,7 +96,9 @@ def recovered(job: Job, status: Status, pod: DriverPod | None, now: float) -> Re
         failures=0 if job.policy.restart_always else runs, refusals=max(status.submission_attempts - 1, 0)
     )
     state = "running" if started else "starting"
-    job = replace(job, state=state, attempt=attempt, runs=runs, tally=tally, not_before=None)
+    job = replace(job, state=state, reason=message, attempt=attempt, runs=runs, tally=tally, not_before=None)
+    if (killed := lifecycle.killed(job, False, now)).reason == message:
+        job = killed  # or its restart policy would undo the kill
     if outcome and status.state in states.ENDED:
         if not (pod and meta and pod.status.phase in ("Succeeded", "Failed")):
             return Recovered(_finished(job, attempt, outcome), Checkpoint())

@@ -36,16 +36,20 @@ def status_of(job: Job, spec: JobSpec, ticket: Ticket, found: Outcome | None, be
     if not (attempt := job.attempt):
         return before
     outcome, details = attempt.outcome or found, attempt.progress.details
-    submission_id = _submission_id(ticket, attempt, before)
+    had_none = outcome and not outcome.may_have_run
+    adopted = not had_none and _is_adopted(ticket, attempt, before)
+    submission_id = before.submission_id if adopted else str(replace(ticket, attempt=attempt.number))
     same = before if before.submission_id == submission_id else Status()
-    pod = details.get("pod") or same.driver_info.pod_name
-    if outcome and not outcome.may_have_run:
-        pod = ""
+    pod = "" if had_none else details.get("pod") or same.driver_info.pod_name
     state = _state(job, outcome, bool(pod), before.state)
-    message = outcome.message if outcome else "" if attempt.progress.routine else job.reason
+    routine = attempt.progress.routine and not attempt.stopping
+    message = outcome.message if outcome else "" if routine else job.reason
     if not (before.state or pod or message or job.finished):
         return before
     app_id = details.get("applicationId") or same.spark_application_id
+    info = same.driver_info if pod else DriverInfo()
+    if pod and not adopted and not info.ui_service:
+        info = _driver_info(pod, app_id, spec)
     counted = attempt.outcome is not None  # `runs` has it already
     awaits_resubmission = not job.finished and attempt.outcome and attempt.outcome.kind == "refused"
     return Status(
@@ -56,9 +60,7 @@ def status_of(job: Job, spec: JobSpec, ticket: Ticket, found: Outcome | None, be
         execution_attempts=job.runs + (bool(pod) and not counted),
         last_submission_attempt_time=same.last_submission_attempt_time or timestamp(attempt.created_at),
         termination_time=_termination_time(job, outcome if pod else None),
-        driver_info=(same.driver_info if same.driver_info.pod_name else _driver_info(pod, app_id, spec))
-        if pod
-        else DriverInfo(),
+        driver_info=info,
         executor_state=_executor_states(same.executor_state, attempt.progress.executors, state),
     )
 
@@ -71,6 +73,12 @@ def patch_between(before: Status, after: Status) -> Json:
     return patch
 
 
+def merged(first: Json, then: Json) -> Json:
+    """One such patch that does what two do in turn."""
+    inner = {name: merged(first[name], then[name]) for name in first if isinstance(then.get(name), dict)}
+    return first | then | inner
+
+
 def _difference(before: Json, after: Json) -> Json:
     changes: Json = dict.fromkeys(before.keys() - after.keys())
     for name, value in after.items():
@@ -79,10 +87,11 @@ def _difference(before: Json, after: Json) -> Json:
     return changes
 
 
-def _submission_id(ticket: Ticket, attempt: Attempt, before: Status) -> str:
+def _is_adopted(ticket: Ticket, attempt: Attempt, before: Status) -> bool:
+    """Whether the attempt's pod is another operator's, and so is labelled with that operator's id."""
     old = Ticket.read(before.submission_id)
-    adopted = before.submission_id and not old.edition and (old.run, 1) == (ticket.run, attempt.number)
-    return before.submission_id if adopted else str(replace(ticket, attempt=attempt.number))
+    same = not old.edition and (old.run, old.attempt) == (ticket.run, attempt.number)
+    return same and bool(before.submission_id and before.driver_info.pod_name)
 
 
 def _state(job: Job, outcome: Outcome | None, has_pod: bool, before: str) -> str:
@@ -135,6 +144,8 @@ def _executor_states(
     if driver in (states.SUCCEEDING, states.FAILING, *states.ENDED):
         fate = states.COMPLETED if driver in (states.SUCCEEDING, states.COMPLETED) else states.FAILED
         after |= {name: fate for name, state in after.items() if state not in states.ENDED}
-    if len(after) > MAX_EXECUTORS:  # the earliest to have ended make room
-        after = dict(sorted(after.items(), key=lambda item: item[1] not in states.ENDED)[-MAX_EXECUTORS:])
+    if len(after) > MAX_EXECUTORS:
+        # The earliest to have ended make room. Going by their numbers keeps the choice from shifting.
+        names = sorted(after, key=lambda name: (after[name] not in states.ENDED, len(name), name))
+        after = {name: after[name] for name in names[-MAX_EXECUTORS:]}
     return after
