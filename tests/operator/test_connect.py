@@ -117,6 +117,7 @@ def test_kubeflows_servers_are_adopted_and_bad_objects_fail_alone(operated):
     assert operated.read("old-server", "service")["spec"]["selector"].items() <= labels.items()
 
 
+@pytest.mark.slow
 def test_kubeflows_example_becomes_ready(operated):
     example = SHARED / "examples/spark-connect.yaml"
     if not example.exists():
@@ -162,11 +163,12 @@ def test_a_real_server_answers_a_real_client_and_stops_promptly(operated_for_rea
     )
     operated.operate()
     env = os.environ | {"PYTHONPATH": str(client_packages())}
-    status = until(operated, "c", "Ready", where=lambda s: s.get("executors") == {"running": 1}, timeout=300)
+    status = until(operated, "c", "Ready", where=lambda s: s.get("executors") == {"running": 1}, timeout=150)
     assert len(operated.get("pods", "from=template")) == 1
     address = status["server"]["podIp"]  # the test bed has no kube-proxy
     command = [*operated.cluster.prefix, sys.executable, "-c", QUERY, f"sc://{address}:15002"]
     answer = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
+    print(operated.kubectl("get", "events"), operated.kubectl("logs", "c-server", "--tail=80", check=False))
     assert answer.stdout == f"499500 {motto}\n", answer.stderr
 
     began = time.monotonic()

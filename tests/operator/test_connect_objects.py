@@ -81,6 +81,7 @@ def test_settings_reach_spark_as_they_are_written(tmp_path, address, host):
     env |= {"SPARK_HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     done = subprocess.run(main["command"] + main["args"], env=env, capture_output=True, text=True)
     own = ["--master", f"k8s://https://{host}:1", "--conf", f"spark.driver.host={host}"]
+    own += ["--conf", f"spark.driver.bindAddress={address}"]
     assert (done.returncode, done.stdout.split("\0")[:-1]) == (7, own + main["args"])
     assert f"spark.{text}={text}" in main["args"]
 

@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from portfire.operator.crds import definitions
-from tests.operator.operated import SHARED
+from tests.operator.operated import API_VERSION, SHARED, application_spec
+from tests.user import eventually
 
 OURS = {definition["spec"]["names"]["plural"]: definition for definition in definitions()}
 
@@ -74,3 +75,35 @@ def test_the_api_server_keeps_templates_and_drops_airflows_labels(operated):
         "create", "--validate=warn", "-f-", input=json.dumps(sent | {"metadata": {"name": "app"}})
     )
     assert operated.read()["spec"] == {"driver": {"template": template}, "batchSchedulerOptions": resources}
+
+
+@pytest.mark.cluster
+@pytest.mark.slow
+def test_objects_and_statuses_survive_a_swap_each_way(operated):
+    theirs = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(map(kubeflows, OURS))})
+    ours = operated.user.run("crds").stdout
+    schedule = {"schedule": "@yearly", "template": application_spec()}
+    connect = {"sparkVersion": "4.3.0", "image": "i", "server": {}, "executor": {}}
+
+    def stored():
+        return operated.get("sparkapp,scheduledsparkapp,sparkconn", "!absent")
+
+    def knows(field):
+        return field in operated.kubectl("get", "crd", "-o=json")
+
+    operated.apply(suspend=True, volumes=[{"name": "v", "emptyDir": {"medium": "Memory"}}])
+    before = stored()
+    try:
+        operated.kubectl("apply", "--server-side", "--force-conflicts", "-f-", input=theirs)
+        assert knows("awsElasticBlockStore")
+        assert stored() == before
+        operated.create("ScheduledSparkApplication", "s", None, API_VERSION, spec=schedule)
+        operated.create("SparkConnect", "c", None, "sparkoperator.k8s.io/v1alpha1", spec=connect)
+        operated.operate()
+        eventually(lambda: all("status" in each for each in stored()))
+        operated.crash()
+        before = stored()
+    finally:
+        operated.kubectl("apply", "-f-", input=ours)
+    assert not knows("awsElasticBlockStore")
+    assert stored() == before

@@ -29,7 +29,7 @@ address() { case $1 in *:*) echo "[$1]" ;; *) echo "$1" ;; esac; }
 trap 'trap "" TERM; kill 0; while kill -0 -1 2>/dev/null; do sleep 0.2; done; exit 143' TERM
 "$SPARK_HOME/sbin/start-connect-server.sh" \\
   --master "k8s://https://$(address "$KUBERNETES_SERVICE_HOST"):$KUBERNETES_SERVICE_PORT" \\
-  --conf "spark.driver.host=$(address "$POD_IP")" "$@" &
+  --conf "spark.driver.host=$(address "$POD_IP")" --conf "spark.driver.bindAddress=$POD_IP" "$@" &
 wait $!
 """
 _SERVICE_FIELDS = {"ports": [{"*": "any"}], "selector": {"*": "string"}}

@@ -21,8 +21,8 @@ TEMPLATE_FILE = "executor-pod-template.yaml"
 TEMPLATE_PATH = f"/tmp/spark/{TEMPLATE_FILE}"
 RPC_PORT, BLOCK_PORT = 7078, 7079
 
-_SET_AT_START = ("spark.master", "spark.driver.host")
-"""From addresses that only the pod knows."""
+_SET_AT_START = ("spark.master", "spark.driver.host", "spark.driver.bindAddress")
+"""From addresses that only the pod knows. Spark 4.3 sends executors to the last, so 0.0.0.0 will not do."""
 _FOR_A_DRIVER_POD = (f"{K8S}.driver.", f"{K8S}.driverEnv.", f"{K8S}.authenticate.driver.serviceAccountName")
 _HONOURED = (f"{K8S}.driver.request.cores", f"{K8S}.driver.limit.cores", f"{K8S}.driver.pod.name")
 
@@ -89,15 +89,14 @@ def _executor_image(spec: ConnectSpec) -> dict[str, str]:
 
 
 def _fixed(meta: NamespacedMeta, spec: ConnectSpec) -> dict[str, str]:
+    """Executors keep Spark's unique prefix, or a restarted server would find their names taken."""
     labels = LAUNCHED | {NAME_LABEL: meta.name}
     return {
         "spark.app.name": spec.spark_conf.get("spark.app.name", meta.name),
         "spark.submit.deployMode": "client",
-        "spark.driver.bindAddress": "0.0.0.0",
         "spark.driver.port": str(RPC_PORT),
         "spark.driver.blockManager.port": str(BLOCK_PORT),
         f"{K8S}.driver.pod.name": f"{meta.name}-server",
-        f"{K8S}.executor.podNamePrefix": meta.name,
         **{f"{K8S}.executor.label.{key}": value for key, value in labels.items()},
         **({f"{K8S}.executor.podTemplateFile": TEMPLATE_PATH} if spec.executor.template else {}),
     }
