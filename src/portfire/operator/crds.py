@@ -85,6 +85,8 @@ def _definition(
 
 def _schema(shape: Shape, name: str = "") -> Json:
     match shape:
+        case tuple():  # a choice of words
+            return {"type": "string"}
         case [item]:
             return {"type": "array", "items": _schema(item)}
         case {"*": "string"} if name == "resources":  # quantities, which may be bare numbers
@@ -95,4 +97,6 @@ def _schema(shape: Shape, name: str = "") -> Json:
             return {"type": "object", "properties": {key: _schema(each, key) for key, each in shape.items()}}
         case "string" | "integer" | "boolean":
             return {"type": shape}
-    return {"type": "object", **_OPEN}
+        case _ if shape == {"*": "any"} or shape[0].isupper():
+            return {"type": "object", **_OPEN}
+    raise TypeError(f"the field {name} has no schema for its shape, {shape}")

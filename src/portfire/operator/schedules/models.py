@@ -16,7 +16,7 @@ class ScheduleSpec(Model, kw_only=True):
     template: ApplicationSpec
     time_zone: str = ""
     suspend: bool = False
-    concurrency_policy: Literal["", "Allow", "Forbid", "Replace"] = "Allow"
+    concurrency_policy: Literal["Allow", "Forbid", "Replace"] = "Allow"
     successful_run_history_limit: Count = 1
     failed_run_history_limit: Count = 1
 

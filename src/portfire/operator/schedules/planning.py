@@ -83,6 +83,8 @@ def plan(schedule: Resource, runs: Sequence[Run], latest: Run | None, now: int, 
 def _read(schedule: Resource, now: int) -> tuple[ScheduleSpec, Json]:
     """The spec, and its template as written. A template that every run would fail on is refused here."""
     written = msgspec.json.decode(schedule.spec)
+    if written.get("concurrencyPolicy") == "":  # what a Helm chart renders for a value that is unset
+        del written["concurrencyPolicy"]
     document, _ = to_model({"spec": written}, _Document, schedule.metadata.name)
     footprint(parse_application(manifest(schedule, written["template"], now), "spec.template"))
     return document.spec, written["template"]
