@@ -24,6 +24,9 @@ STATUS_WRITE = r"PATCH \S+/sparkapplications/app/status"
 def api(operated):
     with closing(Api(operated)) as api:
         yield api
+    with closing(Api(operated)) as fresh:  # kubectl would delete them one at a time
+        fresh.call("DELETE", fresh.applications)
+        fresh.call("DELETE", fresh.pods)
 
 
 @pytest.fixture

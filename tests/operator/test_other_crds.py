@@ -1,0 +1,143 @@
+"""Under the CRDs that Kubeflow's operators install, on a cluster that the other tests do not share."""
+
+import json
+from contextlib import closing
+
+import pytest
+import yaml
+
+from tests.builder.test_public_manifests import as_list, pod_group_definition
+from tests.operator.kubelet import Api, Kubelet
+from tests.operator.operated import SHARED, Operated
+from tests.testbed import Cluster
+from tests.user import eventually
+
+pytestmark = [pytest.mark.cluster, pytest.mark.slow]
+
+APPLICATIONS = "sparkapplications.sparkoperator.k8s.io"
+POD_GROUPS = {"scheduling.volcano.sh": "v1beta1", "scheduling.x-k8s.io": "v1alpha1"}
+
+
+@pytest.fixture(scope="module")
+def own_cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("crds"))
+    cluster.up("api")
+    yield cluster
+    cluster.down()
+
+
+@pytest.fixture
+def operated(own_cluster, user):
+    with Operated(own_cluster, user.on(own_cluster)) as operated:
+        yield operated
+
+
+def install_only(cluster, definitions):
+    cluster.kubectl("delete", "crd", "--all")
+    cluster.kubectl("create", "--validate=false", "-f-", input=as_list(definitions))
+    # It fails at once, and does not wait, for a CRD that has no conditions yet.
+    wait = ("wait", "--for=condition=Established", "crd", "--all")
+    eventually(lambda: not cluster.kubectl(*wait, check=False).returncode)
+
+
+def examples(namespace):
+    """Several share a name, so each application is named after its file."""
+    for file in sorted(SHARED.glob("examples/*.yaml")):
+        text = file.read_text().replace("{IMAGE_REGISTRY}/{IMAGE_REPOSITORY}/", "")
+        for each in yaml.safe_load_all(text):
+            each["metadata"]["namespace"] = namespace
+            if each["kind"] == "SparkApplication":
+                each["metadata"]["name"] = file.stem
+            if each["kind"] in ("SparkApplication", "ConfigMap", "Secret"):
+                yield each
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="Kubeflow's files are not beside the checkout")
+def test_kubeflows_examples_complete_under_its_crds(operated):
+    theirs = [yaml.load(file.read_text(), yaml.CSafeLoader) for file in SHARED.glob("sparkoperator*.yaml")]
+    install_only(operated.cluster, [*theirs, *(pod_group_definition(*each) for each in POD_GROUPS.items())])
+    items = list(examples(operated.name))
+    names = [each["metadata"]["name"] for each in items if each["kind"] == "SparkApplication"]
+    assert len(names) >= 13
+    operated.kubectl("create", "--validate=false", "-f-", input=as_list(items))
+    names.append(operated.apply("plugins", batchScheduler="scheduler-plugins")["metadata"]["name"])
+    operated.operate()
+
+    def pod_groups():
+        kinds = ",".join(f"podgroups.{group}" for group in POD_GROUPS)
+        return {each["metadata"]["name"] for each in operated.get(kinds)}
+
+    with closing(Api(operated)) as api:
+        eventually(lambda: all(api.states().values()))
+        assert api.states() == dict.fromkeys(names, "SUBMITTED"), api.statuses()
+        assert pod_groups() >= {"spark-spark-pi-volcano-pg", "plugins-pg"}
+        operated.crash()
+        operated.operate()
+        with Kubelet(operated) as kubelet:
+            eventually(lambda: set(api.states().values()) <= {"COMPLETED", "FAILED"})
+        assert api.states() == dict.fromkeys(names, "COMPLETED")
+    assert kubelet.runs == {f"{name}-driver": 1 for name in names}
+    assert (pod_groups(), operated.supports()) == (set(), [])
+
+
+def version_one_definition():
+    """What matters of version 1's: fields are required, pruned or closed to null. It has no SparkConnect."""
+
+    def record(required=(), **fields):
+        return {"type": "object", "properties": fields, "required": list(required)}
+
+    text, number = {"type": "string"}, {"type": "integer", "format": "int32"}
+    moment = text | {"format": "date-time", "nullable": True}
+    texts = ("podName", "webUIAddress", "webUIIngressAddress", "webUIIngressName", "webUIServiceName")
+    status = record(
+        ["driverInfo"],
+        applicationState=record(["state"], state=text, errorMessage=text),
+        driverInfo=record(webUIPort=number, **dict.fromkeys(texts, text)),
+        executorState={"type": "object", "additionalProperties": text},
+        **dict.fromkeys(("executionAttempts", "submissionAttempts"), number),
+        **dict.fromkeys(("lastSubmissionAttemptTime", "terminationTime"), moment),
+        **dict.fromkeys(("sparkApplicationId", "submissionID"), text),
+    )
+    spec = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    schema = record(["metadata", "spec"], metadata={"type": "object"}, spec=spec, status=status)
+    version = {"name": "v1beta2", "served": True, "storage": True, "subresources": {"status": {}}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": APPLICATIONS, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+        "spec": {
+            "group": "sparkoperator.k8s.io",
+            "scope": "Namespaced",
+            "names": {"plural": "sparkapplications", "kind": "SparkApplication", "shortNames": ["sparkapp"]},
+            "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
+        },
+    }
+
+
+def test_version_ones_crd_accepts_every_kind_of_patch(operated):
+    install_only(operated.cluster, [version_one_definition()])
+    retrying = {"type": "OnFailure", "onFailureRetries": 1, "onFailureRetryInterval": 1}
+    operated.apply("refused", mainApplicationFile="dummy")
+    operated.apply(restartPolicy=retrying)
+    # Version 1 keeps no id of a failed submission, and writes its empty times as nulls.
+    left = {"state": "SUBMISSION_FAILED", "errorMessage": "spark-submit failed"}
+    app = operated.apply(
+        "left",
+        restartPolicy=retrying | {"onSubmissionFailureRetries": 1, "onSubmissionFailureRetryInterval": 1},
+    )
+    app["status"] = {
+        "applicationState": left,
+        "driverInfo": {},
+        "submissionAttempts": 1,
+        "terminationTime": None,
+    }
+    operated.kubectl("replace", "--subresource=status", "--validate=false", "-f-", input=json.dumps(app))
+    operated.operate()
+    with Kubelet(operated, lambda name, run: int(name == "app-driver" and run == 1)):
+        assert operated.until("COMPLETED")["executionAttempts"] == 2
+        assert operated.until("COMPLETED", "left")["submissionAttempts"] == 2
+    operated.edit(arguments=["again"])
+    status = operated.until("SUBMITTED")
+    assert (status["executionAttempts"], "terminationTime" in status) == (1, False)
+    assert operated.until("FAILED", "refused")["driverInfo"] == {}
+    assert "/app:" not in operated.log.read_text()  # as a refused patch would be logged
