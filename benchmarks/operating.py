@@ -91,8 +91,7 @@ async def _bench(folder, operate=True):
         Access(cluster.server, cluster.ca_file.read_bytes(), identity=Identity(f"Bearer {cluster.token}"))
     )
     try:
-        cluster.kubectl("apply", "-f-", input=user.on(cluster).run("crds").stdout)
-        cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        cluster.define(user.on(cluster).run("crds").stdout)
         # For its first seconds, a CRD holds each create back.
         await asyncio.sleep(5)
         bench = Bench(client, user)

@@ -62,8 +62,7 @@ def as_list(items):
 def cluster(api_cluster):
     groups = [("scheduling.volcano.sh", "v1beta1"), ("scheduling.x-k8s.io", "v1alpha1")]
     definitions = as_list([pod_group_definition(*group) for group in groups])
-    api_cluster.kubectl("apply", "-f-", input=definitions)
-    api_cluster.kubectl("wait", "--for=condition=Established", "-f-", input=definitions)
+    api_cluster.define(definitions)
     yield api_cluster
     api_cluster.kubectl("delete", "-f-", input=definitions)
 

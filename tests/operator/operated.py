@@ -41,8 +41,7 @@ class Operated(Space):
         self.operators = []
         self.log = user.folder / "operator.log"
         if cluster.folder not in _with_crds:
-            cluster.kubectl("apply", "-f-", input=user.run("crds").stdout)
-            cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+            cluster.define(user.run("crds").stdout)
             _with_crds.add(cluster.folder)
         self._kubeconfigs = {}
         self._install([f"--namespaces={self.name}"])

@@ -53,7 +53,6 @@ def test_metrics_have_kubeflows_names_and_count_rightly(operated):
     }
 
 
-@pytest.mark.xfail(strict=True, reason="Launch.expose takes a Service that is being deleted for its own")
 def test_a_retry_gets_past_a_ui_service_that_is_slow_to_go(operated):
     def set_finalizers(*names):
         patch = json.dumps({"metadata": {"finalizers": names}})

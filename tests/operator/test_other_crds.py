@@ -34,10 +34,7 @@ def operated(own_cluster, user):
 
 def install_only(cluster, definitions):
     cluster.kubectl("delete", "crd", "--all")
-    cluster.kubectl("create", "--validate=false", "-f-", input=as_list(definitions))
-    # It fails at once, and does not wait, for a CRD that has no conditions yet.
-    wait = ("wait", "--for=condition=Established", "crd", "--all")
-    eventually(lambda: not cluster.kubectl(*wait, check=False).returncode)
+    cluster.define(as_list(definitions))
 
 
 def examples(namespace):

@@ -121,6 +121,12 @@ class Cluster:
             raise error
         return done
 
+    def define(self, definitions: str) -> None:
+        """Installs CRDs, and returns once they are served."""
+        self.kubectl("apply", "--server-side", "--validate=false", "-f-", input=definitions)
+        # kubectl fails at once, and does not wait, for one that has no conditions yet.
+        self._wait_until_succeeds("wait --for=condition=Established crd --all")
+
     def restart_api_server(self, pause: float = 0.0) -> None:
         """Kill the API server, and after `pause` seconds bring it back with the same address and data."""
         self._daemons.stop("apiserver")

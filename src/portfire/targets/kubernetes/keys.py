@@ -23,6 +23,8 @@ EXCLUDED_STEPS = f"{K8S}.driver.pod.excludedFeatureSteps"
 STEP_PACKAGE = "org.apache.spark.deploy.k8s.features"
 VOLCANO_STEP = f"{STEP_PACKAGE}.VolcanoFeatureStep"
 POD_GROUP_FILE = f"{K8S}.scheduler.volcano.podGroupTemplateFile"
+COSCHEDULERS = ("scheduler-plugins", "kube-scheduler")
+"""The values of `batchScheduler` that stand for the coscheduling plugin."""
 
 CREDENTIAL_FILES = {"caCertFile": "ca-cert", "clientKeyFile": "client-key", "clientCertFile": "client-cert"}
 """The settings below `DRIVER_AUTH` that name a file, with that file's key in the driver's Secret."""

@@ -23,7 +23,7 @@ _SINCE = {
 _GANG_OPTIONS = {
     "volcano": ("queue", "priorityClassName", "resources"),
     "yunikorn": ("queue",),
-    "scheduler-plugins": ("resources",),
+    **dict.fromkeys(keys.COSCHEDULERS, ("resources",)),
 }
 
 

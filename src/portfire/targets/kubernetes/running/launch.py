@@ -89,7 +89,8 @@ class Launch:
             async with self._namespace.exposures:
                 async with self._namespace.launches:
                     pass
-                if not adopted or not await self._client.find(self._path(support), Support):
+                found = await self._client.find(self._path(support), Support) if adopted else None
+                if not found or found.metadata.deletion_timestamp:
                     await self._create_support(support)
 
     def _can_wait(self, support: Json) -> bool:

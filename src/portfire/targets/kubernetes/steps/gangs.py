@@ -52,7 +52,7 @@ def batch_scheduler(draft: Draft) -> None:
         spec = _group(draft, gang) | {key: value for key, value in options.items() if value}
         draft.support(_VOLCANO, "PodGroup", name, spec=spec)
         _mark(draft, "annotation", _VOLCANO_GROUP, name)
-    elif gang.scheduler == "scheduler-plugins":
+    elif gang.scheduler in keys.COSCHEDULERS:
         name = f"{extras.name}-pg"
         draft.support("scheduling.x-k8s.io/v1alpha1", "PodGroup", name, spec=_group(draft, gang))
         _mark(draft, "label", "scheduling.x-k8s.io/pod-group", name)
