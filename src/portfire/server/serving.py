@@ -1,6 +1,7 @@
 """Starts and ends the server. Its caller holds the home's lock, until the process exits."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
@@ -42,6 +43,8 @@ def serve(
     operating: tuple[Access, Options] | None = None,
 ) -> None:
     os.umask(0o077)
+    # Passes over thousands of waiting jobs find next to no garbage.
+    gc.set_threshold(50_000, 10, 10)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))

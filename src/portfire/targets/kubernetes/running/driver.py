@@ -45,7 +45,6 @@ class Driver:
         self._log = log
         self._launch = Launch(attempt, namespace, checkpoint, self.life)
         self._woken = asyncio.Event()
-        self._lists_checked = namespace.lists
         self._missing = False
         self._deleted = False
         self._unexposed = ""
@@ -154,8 +153,8 @@ class Driver:
             await self._delete(life.pod)
 
     def _may_have_gone_unseen(self) -> bool:
-        if self.life.pod and self._lists_checked != self._namespace.lists:
-            self._lists_checked = self._namespace.lists
+        if self.life.pod and self._launch.lists_checked != self._namespace.lists:
+            self._launch.lists_checked = self._namespace.lists
             self._missing |= self.life.pod.metadata.uid not in self._namespace.pods_of(self._attempt.job_id)
         return self._missing
 

@@ -39,6 +39,8 @@ class Launch:
     def __init__(self, attempt: Attempt, namespace: Namespace, checkpoint: Checkpoint, life: Life) -> None:
         self.in_doubt = bool(checkpoint.since or checkpoint.uid)
         """The pod may have been created. Until its history says that it was not, there must be no new try."""
+        self.lists_checked = namespace.lists
+        """A pod can vanish unseen only across a later list than these."""
         self._attempt = attempt
         self._namespace = namespace
         self._client = namespace.client
@@ -104,6 +106,7 @@ class Launch:
         await self._checkpoint.save(self._attempt)
 
     async def _create_pod(self, body: Json) -> None:
+        self.lists_checked = self._namespace.lists
         for _ in range(2):
             self.in_doubt = True
             try:
