@@ -97,6 +97,7 @@ def test_a_kill_that_cannot_be_confirmed_fails(user):
     user.until(job, state="running")
     shutil.rmtree(user.home / "jobs")
     assert "outcome unknown" in user.refused("kill", job)
+    user.write("go", "")
 
 
 def test_interrupting_wait_leaves_the_job_running(user):
