@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import count
@@ -54,6 +55,13 @@ class Bench(Load):
         while await asyncio.sleep(1, True) and self.metric("portfire_operator_backlog"):
             pass
 
+    async def until_idle(self):
+        """UI Services are in no queue, so this waits until only the lease is being written."""
+        before = -2
+        while (writes := self.writes()) - before > 1:
+            before = writes
+            await asyncio.sleep(2)
+
     async def set_driver(self, name, phase, state):
         container = {"name": DRIVER, "image": "i", "imageID": "", "ready": False, "restartCount": 0}
         await self._set_status(
@@ -104,21 +112,24 @@ async def _bench(folder, operate=True):
         cluster.down()
 
 
-async def _burst(folder, size):
+async def _burst(folder, size, to_the_end):
     async with _bench(folder, operate=False) as bench:
         ceiling = size / await bench.burst(fresh_names(size), bench.submit_and_operate) * 60
     async with _bench(folder) as bench:
         idle = bench.metric("process_cpu_seconds_total")
         rate = size / await bench.burst(fresh_names(size), bench.submit) * 60
         cpu, by_then = bench.metric("process_cpu_seconds_total") - idle, bench.writes()
-        await bench.until_quiet()
-        return rate, ceiling, cpu / size * 1000, by_then / size, (bench.writes() - by_then) / size
+        began = time.perf_counter()
+        if to_the_end:
+            await bench.until_idle()
+        after = (bench.writes() - by_then) / size
+        return rate, ceiling, cpu / size * 1000, by_then / size, after, time.perf_counter() - began
 
 
 def bursts(folder, rounds):
     for size, repeats in ((1000, min(rounds, 3)), (10_000, 1)):
-        samples = [asyncio.run(_burst(folder, size)) for _ in range(repeats)]
-        rate, ceiling, cpu, by_then, after = map(median, zip(*samples, strict=True))
+        samples = [asyncio.run(_burst(folder, size, to_the_end=size == 1000)) for _ in range(repeats)]
+        rate, ceiling, cpu, by_then, after, tail = map(median, zip(*samples, strict=True))
         what = f"Burst of {size:,}"
         rates = {"measured": f"{rate:,.0f}", "baseline": f"{ceiling:,.0f}"}
         yield Figure(
@@ -126,7 +137,9 @@ def bursts(folder, rounds):
         )
         yield Figure(f"{what}: operator CPU a job", cpu, " ms", at_most=3)
         yield Figure(f"{what}: its writes a job by then", by_then, "")
-        yield Figure(f"{what}: its writes a job afterwards", after, "")
+        if size == 1000:
+            yield Figure(f"{what}: its writes a job afterwards", after, "")
+            yield Figure(f"{what}: how long those take", tail, " s")
 
 
 async def _steady(folder):
