@@ -7,8 +7,11 @@ from statistics import median
 
 def medians(rounds, *contenders):
     """Each contender returns the seconds that it took. A first round, which fills caches, is dropped."""
-    samples = [[contender() for contender in contenders] for _ in range(rounds + 1)][1:]
-    return [median(column) for column in zip(*samples, strict=True)]
+    samples = [[] for _ in contenders]
+    for first in range(rounds + 1):  # each round starts with another
+        for turn in range(first, first + len(contenders)):
+            samples[turn % len(contenders)].append(contenders[turn % len(contenders)]())
+    return [median(each[1:]) for each in samples]
 
 
 def timed(function, *args):

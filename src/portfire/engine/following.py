@@ -16,7 +16,7 @@ from portfire.scheduling.job import Job
 _PIECE_BYTES = 256 << 10
 _HEARTBEAT = 1.0
 # No portable way exists to be told that a file has grown.
-_LOG_POLL = 0.02
+_LOG_POLL = 0.05
 _STREAMS: tuple[Stream, ...] = ("stderr", "stdout")
 
 
