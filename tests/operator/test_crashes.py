@@ -64,7 +64,8 @@ def test_each_application_of_a_burst_runs_exactly_as_often_as_it_should(operated
     assert {name: status["executionAttempts"] for name, status in api.statuses().items()} == runs
     assert kubelet.runs == {f"{name}-driver": count for name, count in runs.items()}
     assert operated.supports() == []
-    assert operated.drivers_ever_created() == sum(runs.values())
+    if crashes <= 2:  # the API server's history reaches back only about 75 s
+        assert operated.drivers_ever_created() == sum(runs.values())
 
 
 @pytest.mark.slow
