@@ -4,6 +4,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from tests.kube.relay import Relay
+from tests.kube.space import Space
 from tests.testbed import Cluster
 from tests.user import User
 
@@ -39,6 +41,17 @@ def api_cluster(tmp_path_factory):
 def node_cluster(tmp_path_factory):
     """A whole cluster, which commands reach only behind its `prefix`."""
     yield from _cluster("node", tmp_path_factory)
+
+
+@pytest.fixture
+def space(api_cluster):
+    return Space(api_cluster)
+
+
+@pytest.fixture
+def relay(api_cluster):
+    with Relay(api_cluster) as relay:
+        yield relay
 
 
 @pytest.fixture(autouse=True, scope="session")

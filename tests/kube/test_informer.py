@@ -10,7 +10,6 @@ from portfire.kube.client import Client
 from portfire.kube.informer import Informer
 from portfire.kube.objects import Object, path_to
 from portfire.kube.watching import Collection
-from tests.kube.relay import Relay
 from tests.kube.space import Space
 
 pytestmark = pytest.mark.cluster
@@ -28,17 +27,6 @@ class Diary(list):
 
     def shaken(self):
         pass
-
-
-@pytest.fixture
-def space(api_cluster):
-    return Space(api_cluster)
-
-
-@pytest.fixture
-def relay(api_cluster):
-    with Relay(api_cluster) as relay:
-        yield relay
 
 
 @asynccontextmanager

@@ -1,19 +1,7 @@
 import pytest
 
-from tests.kube.relay import Relay
 from tests.kube.space import Space
 from tests.kubernetes.jobs import Jobs
-
-
-@pytest.fixture
-def space(api_cluster):
-    return Space(api_cluster)
-
-
-@pytest.fixture
-def relay(api_cluster):
-    with Relay(api_cluster) as relay:
-        yield relay
 
 
 @pytest.fixture

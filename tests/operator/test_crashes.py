@@ -8,7 +8,6 @@ from contextlib import closing
 
 import pytest
 
-from tests.kube.relay import Relay
 from tests.kube.space import kubeconfig
 from tests.operator.kubelet import Api, Kubelet
 from tests.operator.operated import API_VERSION, application_spec
@@ -27,12 +26,6 @@ def api(operated):
     with closing(Api(operated)) as fresh:  # kubectl would delete them one at a time
         fresh.call("DELETE", fresh.applications)
         fresh.call("DELETE", fresh.pods)
-
-
-@pytest.fixture
-def relay(operated):
-    with Relay(operated.cluster) as relay:
-        yield relay
 
 
 def operate_through(relay, operated):

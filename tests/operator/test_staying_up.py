@@ -4,19 +4,12 @@ import threading
 
 import pytest
 
-from tests.kube.relay import Relay
 from tests.operator.replica import Replica
 from tests.user import eventually
 
 pytestmark = pytest.mark.cluster
 
 ALWAYS = float("inf")
-
-
-@pytest.fixture
-def relay(api_cluster):
-    with Relay(api_cluster) as relay:
-        yield relay
 
 
 def test_readiness_names_each_cause_in_turn(operated, relay):

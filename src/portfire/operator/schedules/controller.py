@@ -73,16 +73,16 @@ class Schedules:
             return None
         if not self._applications.knows(key.namespace):
             return 0.1
-        todo = self._plan(schedule)
-        if todo.start:
+        planned = self._plan(schedule)
+        if planned.start:
             # Caches lag. They may lack a suspension, the record of this very tick, or the run before it.
             if not (schedule := await self._client.find(SCHEDULED.path(*key), Resource)):
                 return None
-            todo = self._plan(schedule, await self._uncached_run(schedule))
+            planned = self._plan(schedule, await self._uncached_run(schedule))
         if schedule.metadata.deletion_timestamp:
             return None
-        await self._carry_out(schedule, todo)
-        return None if todo.wake is None else max(todo.wake - time.time(), 0)
+        await self._carry_out(schedule, planned)
+        return None if planned.wake is None else max(planned.wake - time.time(), 0)
 
     def _plan(self, schedule: Resource, uncached: Run | None = None) -> Plan:
         family = _family(schedule)
@@ -98,15 +98,15 @@ class Schedules:
         found = await self._client.find(APPLICATION.path(*key), Resource)
         return run_of(found) if found else None
 
-    async def _carry_out(self, schedule: Resource, todo: Plan) -> None:
+    async def _carry_out(self, schedule: Resource, planned: Plan) -> None:
         before, failure = status_of(schedule, Status), None
-        reached, doing = replace(before, schedule_state=todo.status.schedule_state), "start the next run"
+        reached, doing = replace(before, schedule_state=planned.status.schedule_state), "start the next run"
         try:
-            await self._delete(schedule, todo.replaced)
-            if todo.start:
-                await self._start(schedule, todo.start)
-            reached, doing = todo.status, "prune old runs"
-            await self._delete(schedule, todo.pruned)
+            await self._delete(schedule, planned.replaced)
+            if planned.start:
+                await self._start(schedule, planned.start)
+            reached, doing = planned.status, "prune old runs"
+            await self._delete(schedule, planned.pruned)
         except KubeError as error:
             if not error.transient:
                 reached = replace(reached, reason=f"cannot {doing}: {error}")

@@ -44,21 +44,21 @@ def plan(schedule: Resource, runs: Sequence[Run], latest: Run | None, now: int, 
     except InvalidInput as error:
         return Plan(status=replace(status, schedule_state=FAILED_VALIDATION, reason=str(error)))
 
-    todo = Plan(status=status)
+    planned = Plan(status=status)
     if not spec.suspend:
         due = _due(schedule, status, ticks, now)
         unfinished = [run for run in runs if not run.ended]
         if due > now:
-            todo.wake = due
+            planned.wake = due
         elif unfinished and spec.concurrency_policy == "Forbid":
             notes.append(f"the next run waits for {min(run.name for run in unfinished)} to end")
         else:
-            todo.start = manifest(schedule, template, due)
-            todo.replaced = unfinished if spec.concurrency_policy == "Replace" else []
+            planned.start = manifest(schedule, template, due)
+            planned.replaced = unfinished if spec.concurrency_policy == "Replace" else []
             status = replace(
                 status, last_run=timestamp(now), last_run_name=run_name(schedule.metadata.name, due)
             )
-            todo.wake = due = ticks.after(now, origin=now)
+            planned.wake = due = ticks.after(now, origin=now)
         status = replace(status, next_run=timestamp(due))
 
     newest_first = sorted(runs, key=lambda run: (run.created, run.name), reverse=True)
@@ -69,15 +69,15 @@ def plan(schedule: Resource, runs: Sequence[Run], latest: Run | None, now: int, 
     ):
         ended = [run for run in newest_first if run.state == state and not run.deleting]
         kept[state] = [run.name for run in ended[:limit]]
-        todo.pruned += [run for run in ended[limit:] if run.name != status.last_run_name]
-    todo.status = replace(
+        planned.pruned += [run for run in ended[limit:] if run.name != status.last_run_name]
+    planned.status = replace(
         status,
         schedule_state=SCHEDULED,
         reason="; ".join(notes),
         past_successful_run_names=kept[COMPLETED],
         past_failed_run_names=kept[FAILED],
     )
-    return todo
+    return planned
 
 
 def _read(schedule: Resource, now: int) -> tuple[ScheduleSpec, Json]:
