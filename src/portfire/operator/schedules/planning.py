@@ -11,10 +11,10 @@ from portfire.errors import InvalidInput
 from portfire.operator.applications.status import COMPLETED, FAILED
 from portfire.operator.events import timestamp
 from portfire.operator.resources import Resource, created
-from portfire.operator.schedules import cron
 from portfire.operator.schedules.models import FAILED_VALIDATION, SCHEDULED, ScheduleSpec, Status
 from portfire.operator.schedules.runs import Run, manifest, run_name
 from portfire.operator.statuses import seconds_of, status_of
+from portfire.spec import cron
 from portfire.spec.footprint import footprint
 from portfire.spec.job import Json
 from portfire.spec.manifest.models import Model

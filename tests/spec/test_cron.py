@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portfire.errors import InvalidInput
-from portfire.operator.schedules.cron import parse
+from portfire.spec.cron import parse
 
 
 def ticks(schedule, since, count, zone="", local=UTC):

@@ -35,6 +35,7 @@ class Calendar(Struct, frozen=True):
 
 class Interval(Struct, frozen=True):
     seconds: int
+    zone: tzinfo
 
     def after(self, moment: int, origin: int) -> int:
         return origin + (max(moment - origin, 0) // self.seconds + 1) * self.seconds
@@ -44,20 +45,23 @@ Ticks = Calendar | Interval
 """`after` gives the first tick later than a moment. Intervals count from `origin`."""
 
 
-def parse(schedule: str, time_zone: str, local: tzinfo) -> tuple[Ticks, list[str]]:
-    """The ticks, with notes on what has no effect."""
-    zone, words, notes = _zone(time_zone, local, "spec.timeZone"), schedule.split(), []
+def parse(
+    schedule: str, time_zone: str, local: tzinfo, fields: tuple[str, str] = ("spec.schedule", "spec.timeZone")
+) -> tuple[Ticks, list[str]]:
+    """The ticks, with notes on what has no effect. Messages call the first two arguments by `fields`."""
+    schedule_field, zone_field = fields
+    zone, words, notes = _zone(time_zone, local, zone_field), schedule.split(), []
     if words and words[0].startswith(("CRON_TZ=", "TZ=")):
         name = words.pop(0).partition("=")[2]
-        zone = _zone(name or "UTC", local, "spec.schedule")
+        zone = _zone(name or "UTC", local, schedule_field)
         if time_zone not in ("", name):
-            notes.append("spec.timeZone has no effect, as spec.schedule names a zone")
+            notes.append(f"{zone_field} has no effect, as {schedule_field} names a zone")
     try:
         if words[:1] == ["@every"]:
-            return _interval(" ".join(words[1:])), notes
+            return Interval(_interval(" ".join(words[1:])), zone), notes
         return _calendar(_WORDS.get(" ".join(words), "").split() or words, zone), notes
     except ValueError as expected:
-        raise InvalidInput(f"spec.schedule is {schedule[:200]!r}, but needs {expected}") from None
+        raise InvalidInput(f"{schedule_field} is {schedule[:200]!r}, but needs {expected}") from None
 
 
 @cache
@@ -73,11 +77,11 @@ def _zone(name: str, local: tzinfo, field: str) -> tzinfo:
     return ZoneInfo(name)
 
 
-def _interval(text: str) -> Interval:
+def _interval(text: str) -> int:
     seconds = units.seconds(text)
     if seconds > _LONGEST_INTERVAL:
         raise ValueError("an interval of at most 100 years")
-    return Interval(max(int(seconds), 1))
+    return max(int(seconds), 1)
 
 
 def _calendar(fields: list[str], zone: tzinfo) -> Calendar:
