@@ -16,6 +16,11 @@ class NoSuchJob(PortfireError):
         super().__init__(f"there is no job {job_id!r}; `portfire jobs` lists them")
 
 
+class NoSuchRun(NoSuchJob):
+    def __init__(self, run_id: str) -> None:
+        PortfireError.__init__(self, f"there is no run {run_id!r}; `portfire workflow runs` lists them")
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known name that `word` was most likely meant to be, whatever its letter case."""
     from difflib import get_close_matches

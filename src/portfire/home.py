@@ -40,6 +40,10 @@ class Home:
         # Split by the id's start, so that no folder holds very many.
         return self.logs / f"{job_id[:2]}/{job_id}/{number}"
 
+    def run_folder(self, run_id: str) -> Path:
+        """Holds what a workflow's run needs in order to resume, until it has succeeded."""
+        return self.folder / "runs" / run_id
+
     def prepare(self) -> None:
         """Makes the folder, or makes sure that the one there is private."""
         try:

@@ -14,25 +14,24 @@ from portfire.client.client import Client
 from portfire.client.preparing import find_settings
 from portfire.errors import InvalidInput, did_you_mean
 from portfire.home import Home
-from portfire.scheduling.job import FINISHED, UNFINISHED, State
+from portfire.scheduling.job import FINISHED, RUN_PREFIX, UNFINISHED, State
 from portfire.targets import target_of
 
 _STATES = (*UNFINISHED, *FINISHED)
 
+states_option = click.option(
+    "--state", "lists", multiple=True, metavar="LIST", help=f"Any of {', '.join(_STATES)}."
+)
+
 
 @click.command()
 @click.option("-n", "--limit", type=click.IntRange(1, MAX_LISTED), default=50, help="How many (default 50).")
-@click.option("--state", "lists", multiple=True, metavar="LIST", help=f"Any of {', '.join(_STATES)}.")
+@states_option
 @click.option("--own", is_flag=True, help="Leave out other people's SparkApplications, and ask no cluster.")
 @json_option
 def jobs(limit: int, lists: tuple[str, ...], own: bool, as_json: bool) -> None:
     """List jobs, newest first."""
-    states = [state.strip().lower() for each in lists for state in each.split(",")]
-    for state in set(states).difference(_STATES):
-        raise click.BadParameter(
-            f"{state!r} is not a state{did_you_mean(state, _STATES)}", param_hint="--state"
-        )
-    listing = client().jobs(Search(limit, cast(list[State], states), [] if own else _sites()))
+    listing = client().jobs(Search(limit, states_in(lists), [] if own else _sites()))
     for note in listing.notes:
         say(f"note: {note}")
     found = listing.jobs
@@ -58,7 +57,12 @@ def jobs(limit: int, lists: tuple[str, ...], own: bool, as_json: bool) -> None:
 @job_argument
 @json_option
 def status(job_id: str, as_json: bool) -> None:
-    """Show one job."""
+    """Show one job or run."""
+    if is_run(job_id):
+        from portfire.cli import run_following
+
+        run_following.status(job_id, as_json)
+        return
     job = client().status(job_id)
     if as_json:
         print_json(job)
@@ -70,8 +74,16 @@ def status(job_id: str, as_json: bool) -> None:
 @job_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the job has finished.")
 @click.option("--attempt", type=click.IntRange(1), help="An earlier attempt, in place of the latest.")
-def logs(job_id: str, follow: bool, attempt: int | None) -> None:
-    """Print the driver's output."""
+@click.option("--step", metavar="NAME", help="Only this step of a run.")
+def logs(job_id: str, follow: bool, attempt: int | None, step: str | None) -> None:
+    """Print the output of a job's driver, or of a run's steps."""
+    if attempt if is_run(job_id) else step is not None:
+        raise click.UsageError("--attempt is for a job, and --step for a workflow's run")
+    if is_run(job_id):
+        from portfire.cli import run_following
+
+        run_following.logs(job_id, follow, step)
+        return
     for frame in client().log(job_id, attempt or 0, follow):
         if isinstance(frame, Output) and not show_output(frame):
             return
@@ -81,7 +93,11 @@ def logs(job_id: str, follow: bool, attempt: int | None) -> None:
 @job_argument
 @json_option
 def wait(job_id: str, as_json: bool) -> int:
-    """Wait for a job to finish, and exit as it did."""
+    """Wait for a job or run to finish, and exit as it did."""
+    if is_run(job_id):
+        from portfire.cli import run_following
+
+        return run_following.wait(job_id, as_json)
     job = watch(client().changes(job_id))
     if as_json:
         print_json(job)
@@ -93,7 +109,11 @@ def wait(job_id: str, as_json: bool) -> int:
 @click.option("--no-wait", is_flag=True, help="Return before it has stopped.")
 @json_option
 def kill(job_id: str, no_wait: bool, as_json: bool) -> int:
-    """Stop a job for good."""
+    """Stop a job or run for good."""
+    if is_run(job_id):
+        from portfire.cli import run_following
+
+        return run_following.kill(job_id, no_wait, as_json)
     server = client()
     job = server.kill(job_id)
     awaited = not (no_wait or job.finished)
@@ -107,11 +127,20 @@ def kill(job_id: str, no_wait: bool, as_json: bool) -> int:
 @click.command()
 @job_argument
 @click.option("--wait", "and_wait", is_flag=True, help="Follow it as `submit` does.")
+@click.option(
+    "--from", "again", multiple=True, metavar="STEP", help="Of a run, repeat this and what follows."
+)
 @json_option
-def retry(job_id: str, and_wait: bool, as_json: bool) -> int:
-    """Run a failed or killed job again, or start a held one now."""
+def retry(job_id: str, and_wait: bool, again: tuple[str, ...], as_json: bool) -> int:
+    """Run a failed or killed job again, start a held one now, or resume a run."""
     if and_wait and as_json:
         raise click.UsageError("--json cannot go with --wait, as standard output is then the job's")
+    if is_run(job_id):
+        from portfire.cli import run_following
+
+        return run_following.retry(job_id, again, and_wait, as_json)
+    if again:
+        raise click.UsageError("--from is for a workflow's run")
     server = client()
     before = server.status(job_id)
     access = target_of(before.target_kind).access(server.spec(job_id), caller())
@@ -122,6 +151,19 @@ def retry(job_id: str, and_wait: bool, as_json: bool) -> int:
     if not as_json:
         print_line(job.id)
     return 0
+
+
+def states_in(lists: tuple[str, ...]) -> list[State]:
+    states = [state.strip().lower() for each in lists for state in each.split(",")]
+    for state in set(states).difference(_STATES):
+        raise click.BadParameter(
+            f"{state!r} is not a state{did_you_mean(state, _STATES)}", param_hint="--state"
+        )
+    return cast(list[State], states)
+
+
+def is_run(given: str) -> bool:
+    return given.lower().startswith(RUN_PREFIX)
 
 
 def client() -> Client:

@@ -13,7 +13,21 @@ from portfire.cli.terminal import fill_closed_streams, say
 from portfire.errors import PortfireError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, "workflow"])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name != "workflow":
+            return super().get_command(ctx, cmd_name)
+        from portfire.cli.workflows import workflow
+
+        return workflow
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__, message="portfire %(version)s")
 @config_option
 def portfire() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from portfire.cli.following import client, when
+from portfire.cli.following import client, is_run, when
 from portfire.cli.options import config_option, job_argument, json_option, named_config
 from portfire.cli.terminal import print_json, print_line, print_table, say
 from portfire.client.preparing import settings_file
@@ -37,7 +37,11 @@ def queues(as_json: bool) -> None:
 @job_argument
 @json_option
 def why(job_id: str, as_json: bool) -> None:
-    """Say why a job waits, and when it should start."""
+    """Say why a job or run waits, and when it should start."""
+    if is_run(job_id):
+        from portfire.cli.run_following import current_job
+
+        job_id = current_job(job_id)
     answer = client().why(job_id)
     if as_json:
         print_json(answer)

@@ -1,9 +1,7 @@
 """`submit` and `render`."""
 
 import os
-import signal
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import click
@@ -11,6 +9,7 @@ import click
 from portfire import __version__
 from portfire.cli import following
 from portfire.cli.options import JOB_COMMAND, caller, command_line, job_options, json_option, named_config
+from portfire.cli.signals import Signals
 from portfire.cli.terminal import print_json, print_line, say, write
 from portfire.cli.watching import conclude, watch
 from portfire.client.client import Client
@@ -23,7 +22,6 @@ from portfire.spec.installation import Submitter
 from portfire.spec.job import JobSpec
 from portfire.targets import target_of
 
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM)
 _WAIT_KEYS = {
     "k8s://": "spark.kubernetes.submission.waitAppCompletion",
     "yarn": "spark.yarn.submit.waitAppCompletion",
@@ -56,8 +54,7 @@ def submit(no_wait: bool, as_json: bool, version: bool, **options: Any) -> int:
             target_of(each.settings.kind).check(each.spec)
     submissions = [each.submission(by) for each in prepared]
 
-    # Until the ids are known, a signal could neither be passed on nor leave word of the jobs.
-    signals = _Signals(client)
+    signals = Signals(client.kill, "portfire jobs")
     jobs = []
     for submission in submissions:
         accepted = client.submit(submission)
@@ -166,34 +163,6 @@ def _steer(options: dict[str, Any], by: Submitter) -> int:
         [program, *arguments, f"--{action}", job_id],
         {**by.environment, "SPARK_HOME": str(by.spark_home)},
     )
-
-
-class _Signals:
-    """Ctrl-C and SIGTERM reach a local job and leave others running, as they do with spark-submit."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._jobs: list[str] | None = None
-        self._held: int | None = None
-        for number in _PASSED_ON:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._handle)
-
-    def pass_on(self, to: list[str]) -> None:
-        self._jobs = to
-        if self._held:
-            self._handle(self._held, None)
-
-    def _handle(self, number: int, _: FrameType | None) -> None:
-        if self._jobs is None and not self._held:
-            self._held = number
-        elif self._jobs:
-            for job_id in self._jobs:
-                self._client.kill(job_id, number)
-        else:
-            say("no longer waiting; `portfire jobs` shows what carries on, and `portfire kill` ends it")
-            signal.signal(number, signal.SIG_DFL)
-            os.kill(os.getpid(), number)
 
 
 COMMANDS = (submit, render)

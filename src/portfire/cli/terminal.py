@@ -67,5 +67,10 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     write(1, "".join(line.rstrip()[:room] + "\n" for line in lines).encode())
 
 
+def is_live(descriptor: int) -> bool:
+    """Whether what is written there can be erased again."""
+    return os.isatty(descriptor) and os.environ.get("TERM") != "dumb"
+
+
 def columns(descriptor: int) -> int:
     return os.get_terminal_size(descriptor).columns or 80

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from portfire.api import JobSummary, Output, Update
-from portfire.cli.terminal import OutputLost, columns, one_line, say, write
+from portfire.cli.terminal import OutputLost, columns, is_live, one_line, say, write
 from portfire.spec.units import show_seconds
 
 _ERASE_LINE = b"\r\x1b[K"
@@ -57,7 +57,7 @@ class _Progress:
     """Says each new reason once. On a terminal, it also keeps a line of status below the output."""
 
     def __init__(self) -> None:
-        self._live = os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._live = is_live(2)
         self._drawn = False
         self._mid_line = False
         self._said = ""

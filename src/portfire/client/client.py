@@ -47,37 +47,41 @@ class Client:
 
     def submit(self, submission: api.Submission, key: str | None = None) -> api.Accepted:
         key = key or os.urandom(16).hex()
-        return self._call("POST", "/v1/jobs", api.Accepted, submission, {api.KEY_HEADER: key})
+        return self.call("POST", "/v1/jobs", api.Accepted, submission, {api.KEY_HEADER: key})
 
     def jobs(self, search: api.Search) -> api.Found:
-        return self._call("POST", "/v1/search", api.Found, search)
+        return self.call("POST", "/v1/search", api.Found, search)
 
     def status(self, job_id: str) -> api.JobStatus:
-        return self._call("GET", _path(job_id), api.JobStatus)
+        return self.call("GET", _path(job_id), api.JobStatus)
 
     def why(self, job_id: str) -> Why:
-        return self._call("GET", f"{_path(job_id)}/why", Why)
+        return self.call("GET", f"{_path(job_id)}/why", Why)
 
     def queues(self, settings_file: Path | None) -> api.QueuesReport:
         wanted = api.QueuesWanted(str(settings_file) if settings_file else None)
-        return self._call("POST", "/v1/queues", api.QueuesReport, wanted)
+        return self.call("POST", "/v1/queues", api.QueuesReport, wanted)
 
     def spec(self, job_id: str) -> JobSpec:
-        return self._call("GET", f"{_path(job_id)}/spec", JobSpec)
+        return self.call("GET", f"{_path(job_id)}/spec", JobSpec)
 
     def kill(self, job_id: str, signal: int | None = None) -> api.JobSummary:
-        return self._call("POST", f"{_path(job_id)}/kill", api.JobSummary, api.Kill(signal))
+        return self.call("POST", f"{_path(job_id)}/kill", api.JobSummary, api.Kill(signal))
 
     def retry(self, job_id: str, retry: api.Retry) -> api.JobSummary:
-        return self._call("POST", f"{_path(job_id)}/retry", api.JobSummary, retry)
+        return self.call("POST", f"{_path(job_id)}/retry", api.JobSummary, retry)
 
     def changes(self, job_id: str) -> Iterator[api.Output | api.Update]:
         """Until the job has finished."""
-        return self._frames(f"{_path(job_id)}/changes", api.Cursor())
+        return self._job_frames(f"{_path(job_id)}/changes", api.Cursor())
 
     def log(self, job_id: str, attempt: int, follow: bool) -> Iterator[api.Output | api.Update]:
         """From the start of that attempt; 0 is the latest. Following ends when the job has finished."""
-        return self._frames(f"{_path(job_id)}/log", api.Cursor(attempt), follow=follow)
+        return self._job_frames(f"{_path(job_id)}/log", api.Cursor(attempt), follow=follow)
+
+    def step_seconds(self, workflow: str) -> dict[str, float]:
+        """How long each step took when that workflow last succeeded."""
+        return self.call("GET", f"/v1/step-seconds?{urlencode({'workflow': workflow})}", dict[str, float])
 
     def running_server(self) -> api.ServerStatus | None:
         """Never starts one."""
@@ -98,7 +102,7 @@ class Client:
         except _Interrupted:
             return None
 
-    def _call(
+    def call(
         self,
         method: str,
         path: str,
@@ -106,7 +110,7 @@ class Client:
         body: object = None,
         headers: dict[str, str] | None = None,
     ) -> T:
-        content = None if body is None else _encode(body)
+        content = None if body is None else encode(body)
         for pause in _PAUSES:
             time.sleep(pause)
             try:
@@ -115,24 +119,36 @@ class Client:
                 continue
         raise self._server.failure()
 
-    def _frames(self, path: str, cursor: api.Cursor, **query: object) -> Iterator[api.Output | api.Update]:
-        decoder: json.Decoder[api.Frame] = json.Decoder(api.Frame)
+    def frames(
+        self, request: Callable[[], tuple[str, str, bytes | None]], decoder: "json.Decoder[T | api.End]"
+    ) -> Iterator[T]:
+        """`request` gives the method, path and body anew whenever the stream has to be taken up again."""
         pauses = iter(_PAUSES)
         while (pause := next(pauses, None)) is not None:
             time.sleep(pause)
             try:
-                for line in self._lines("GET", f"{path}?{urlencode(asdict(cursor) | query)}"):
+                for line in self._lines(*request()):
                     if not line.endswith(b"\n"):
                         break
                     frame, pauses = decoder.decode(line), iter(_PAUSES)
                     if isinstance(frame, api.End):
                         return
-                    if isinstance(frame, api.Output):
-                        cursor = frame.cursor
                     yield frame
             except _Interrupted:
                 continue
         raise self._server.failure()
+
+    def _job_frames(
+        self, path: str, cursor: api.Cursor, **query: object
+    ) -> Iterator[api.Output | api.Update]:
+        def request() -> tuple[str, str, None]:
+            return "GET", f"{path}?{urlencode(asdict(cursor) | query)}", None
+
+        decoder: json.Decoder[api.Frame] = json.Decoder(api.Frame)
+        for frame in self.frames(request, decoder):
+            if isinstance(frame, api.Output):
+                cursor = frame.cursor
+            yield frame
 
     def _lines(
         self, method: str, path: str, content: bytes | None = None, headers: dict[str, str] | None = None
@@ -143,7 +159,7 @@ class Client:
         except _NotFound:
             if not (job := re.match("/v1/jobs/[^/?]+", path)) or not (sites := self._sites()):
                 raise
-            list(_exchange(self._server.connect(), "POST", f"{job[0]}/find", _encode(sites), headers))
+            list(_exchange(self._server.connect(), "POST", f"{job[0]}/find", encode(sites), headers))
             yield from _exchange(self._server.connect(), method, path, content, headers)
 
 
@@ -175,7 +191,7 @@ def _problem(response: HTTPResponse) -> Exception:
     return InvalidInput(message) if response.status < 500 else PortfireError(message)
 
 
-def _encode(body: object) -> bytes:
+def encode(body: object) -> bytes:
     try:
         content = json.encode(body)
     except UnicodeEncodeError as error:

@@ -38,6 +38,8 @@ class Order(TypedDict):
     first_try: int
     """The first try whose end the server does not know."""
     last_try: int
+    asked: bool
+    """It was retried by hand, so the tries that the ledger holds already do not count against `last_try`."""
     retry_interval: float
     timeout: float | None
 
@@ -102,6 +104,12 @@ def report_in(line: bytes) -> Report | None:
 def output_prefix(step: str) -> bytes:
     """Starts each line that the step prints, so no step can print a report."""
     return step.encode() + _SEPARATOR
+
+
+def step_of(line: bytes) -> str:
+    """The step that printed a line, if one did."""
+    name, separator, _ = line[:1024].partition(_SEPARATOR)
+    return name.decode(errors="replace") if separator else ""
 
 
 def _compact(value: object) -> str:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from portfire.api import Submission
 from portfire.engine.attempt import LiveAttempt
-from portfire.engine.describing import described
+from portfire.engine.describing import job_of
 from portfire.engine.journal import Journal
 from portfire.engine.keeper import Keeper, StoreKeeper
 from portfire.engine.pools import Pools
@@ -25,13 +25,10 @@ from portfire.scheduling.messages import Command, Event
 from portfire.scheduling.queues import explaining
 from portfire.scheduling.queues.answers import Queues, Why
 from portfire.scheduling.scheduler import Scheduler
-from portfire.spec.masking import mask_text
-from portfire.spec.policy import policy
 from portfire.spec.queues.tree import Queue
 from portfire.spec.settings import TargetKind
 from portfire.store.database import StoreError
 from portfire.store.store import Batch, Store
-from portfire.targets import target_of
 from portfire.targets.base import Run, Runner
 
 # Timers go by the wall clock, which runs on while the machine sleeps and the event loop's does not.
@@ -52,7 +49,7 @@ class Engine:
         self.store = store
         self._scheduler = Scheduler()
         self.finished = self._scheduler.finished
-        self._journal = Journal(store)
+        self.journal = Journal(store)
         self._runners: dict[TargetKind, Runner] = {}
         self._live: dict[str, LiveAttempt] = {}
         self._following: dict[str, asyncio.Task[None]] = {}
@@ -94,7 +91,7 @@ class Engine:
         """Runs until it is cancelled or the store fails. Either way, jobs carry on and can be adopted."""
         try:
             async with self._tasks:
-                await self._journal.run()
+                await self.journal.run()
         except* StoreError as failures:
             raise failures.exceptions[0] from None
         finally:
@@ -123,26 +120,19 @@ class Engine:
         return explaining.plainly(self.store.job(job_id))
 
     async def submit(self, key: str, submission: Submission, user: str) -> Job:
-        job_id, spec = job_id_for(key), submission.spec
-        if not self._journal.latest(job_id):
-            job = Job(
-                id=job_id,
-                name=mask_text(spec.name),
-                target=submission.target,
-                target_kind=submission.target_kind,
-                policy=policy(spec.settings),
-                submitted_at=time.time(),
-                user=user,
-            )
-            target_of(job.target_kind).check(spec)
-            self._handle(messages.Submitted(described(job, spec)))
-            self._journal.batch.specs[job_id] = spec
-            self._journal.batch.access[job_id] = submission.access
+        if not self.has(job_id := job_id_for(key)):
+            self.accept(job_id, submission, user)
             return await self.settled(job_id)
         job = await self.settled(job_id)
-        if self.store.spec(job_id) != spec:
+        if self.store.spec(job_id) != submission.spec:
             raise InvalidInput(f"that idempotency key was used for another job, {job_id}")
         return job
+
+    def accept(self, job_id: str, submission: Submission, user: str | None) -> None:
+        """Takes a new job, which is committed together with whatever else is in the journal's batch."""
+        self._handle(messages.Submitted(job_of(job_id, submission, user, time.time())))
+        self.journal.batch.specs[job_id] = submission.spec
+        self.journal.batch.access[job_id] = submission.access
 
     def take_on(self, job: Job, keeper: Keeper) -> None:
         """Carries on with a job whose record is kept outside the store, from the state that it is in.
@@ -150,7 +140,7 @@ class Engine:
         A keeper that is a `Runner` too runs the job itself.
         """
         self._keepers[job.id] = keeper
-        self._journal.batch.specs[job.id] = keeper.spec
+        self.journal.batch.specs[job.id] = keeper.spec
         self._save(job)
         self._handle(messages.Recovered(job))
 
@@ -160,7 +150,7 @@ class Engine:
         self._adopted.add(job.id)
 
     def has(self, job_id: str) -> bool:
-        return self._journal.latest(job_id) is not None
+        return self.journal.latest(job_id) is not None
 
     def runner(self, kind: TargetKind) -> Runner:
         if kind not in self._runners:
@@ -190,11 +180,11 @@ class Engine:
         return await self.settled(job_id)
 
     async def retry(self, job_id: str, after_attempt: int, access: bytes) -> Job:
-        if not (job := self._journal.latest(job_id)):
+        if not (job := self.journal.latest(job_id)):
             raise NoSuchJob(job_id)
         if job.attempts <= after_attempt:
             self._handle(messages.RetryRequested(job))
-            self._journal.batch.access[job_id] = access
+            self.journal.batch.access[job_id] = access
         return await self.settled(job_id)
 
     async def catch_up(self, jobs: Iterable[Job]) -> bool:
@@ -205,17 +195,17 @@ class Engine:
         if not (stale := self._adopted.intersection(job.id for job in jobs)):
             return False
         self._adopted -= stale
-        await self._journal.durable()  # by then they are being followed
+        await self.journal.durable()  # by then they are being followed
         attempts = [self._live[job_id] for job_id in stale if job_id in self._live]
         for attempt in attempts:
             self._tasks.create_task(attempt.look())
         await asyncio.gather(*(within(_CATCHING_UP, attempt.heard_from) for attempt in attempts))
-        await self._journal.durable()
+        await self.journal.durable()
         return True
 
     async def update_index(self) -> None:
         """Returns once the store shows the jobs that are kept elsewhere as they are now."""
-        await self._journal.durable()
+        await self.journal.durable()
 
     def next_change(self, job_id: str) -> asyncio.Event:
         """Is set when the stored job next changes."""
@@ -226,7 +216,7 @@ class Engine:
         return attempt.run if attempt and attempt.number == number else None
 
     async def settled(self, job_id: str) -> Job:
-        await self._journal.durable()
+        await self.journal.durable()
         return self.store.job(job_id)
 
     def _handle(self, event: Event) -> None:
@@ -248,17 +238,17 @@ class Engine:
         self._pools.remind()
 
     def _save(self, job: Job) -> None:
-        self._journal.batch.save(job)
-        self._journal.once_written(partial(self._announce, job.id))
+        self.journal.batch.save(job)
+        self.journal.once_written(partial(self._announce, job.id))
         self._after_saves(messages.Save(job))
 
     def _forget(self, job_id: str) -> None:
-        self._journal.batch.forget(job_id)
-        self._journal.once_written(partial(self._announce, job_id))
+        self.journal.batch.forget(job_id)
+        self.journal.once_written(partial(self._announce, job_id))
 
     def _after_saves(self, command: Command) -> None:
         keeper = self._keepers.get(command.job.id)
-        when = self._journal.soon if keeper else self._journal.then
+        when = self.journal.soon if keeper else self.journal.then
         when(partial(self._carry_out, command, keeper))
 
     def _carry_out(self, command: Command, keeper: Keeper | None) -> None:
@@ -291,7 +281,7 @@ class Engine:
             changed.set()
 
     def _keeper_of(self, job: Job) -> Keeper:
-        return self._keepers.get(job.id) or StoreKeeper(job.id, self.store, self._journal)
+        return self._keepers.get(job.id) or StoreKeeper(job.id, self.store, self.journal)
 
     def _attempt(self, job: Job, number: int, keeper: Keeper) -> LiveAttempt:
         folder = self.home.attempt_folder(job.id, number)
@@ -302,7 +292,7 @@ class Engine:
     async def _capacities(self, job: Job) -> AsyncGenerator[Machines]:
         """Gives nothing if the job ends first, since its access goes with it."""
         if job.id not in self._keepers:
-            await self._journal.durable()
+            await self.journal.durable()
         if not (latest := self._scheduler.jobs.get(job.id)) or latest.finished:
             return
         keeper = self._keeper_of(job)

@@ -80,12 +80,12 @@ class _LogReader:
         """What the files hold now. Stopping there keeps a flood on one stream from hiding the other."""
         folder = self._home.attempt_folder(self._job_id, self.cursor.attempt)
         for stream in _STREAMS:
-            for data in _pieces(folder / stream, getattr(self.cursor, stream)):
+            for data in pieces(folder / stream, getattr(self.cursor, stream)):
                 self.cursor = replace(self.cursor, **{stream: getattr(self.cursor, stream) + len(data)})
                 yield Output(stream, data, self.cursor)
 
 
-def _pieces(path: Path, offset: int) -> Iterator[bytes]:
+def pieces(path: Path, offset: int) -> Iterator[bytes]:
     with suppress(FileNotFoundError):
         if (size := path.stat().st_size) > offset:
             with path.open("rb") as file:

@@ -83,7 +83,7 @@ class Journal:
                     self._writing, self._open = entry, _Entry()
                     await loop.run_in_executor(thread, self._store.commit, entry.batch)
                     self._writing = _Entry()
-                    erased = erased or bool(entry.batch.retired)
+                    erased = erased or entry.batch.erases or bool(entry.batch.retired)
                     actions += entry.written
                 for action in actions:
                     action()

@@ -14,6 +14,8 @@ UNFINISHED: tuple[State, ...] = ("queued", "starting", "running")
 FINISHED: tuple[State, ...] = ("succeeded", "failed", "killed")
 
 ID_LENGTH = 12
+RUN_PREFIX = "run-"
+"""Tells the id of a workflow's run from a job's."""
 
 
 def job_id_for(key: str) -> str:

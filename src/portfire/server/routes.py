@@ -1,12 +1,9 @@
 """The API, which is served on the private socket alone."""
 
 import logging
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -14,16 +11,14 @@ from portfire import api
 from portfire.engine import following
 from portfire.engine.engine import Engine
 from portfire.errors import InvalidInput, NoSuchJob, PortfireError
-from portfire.scheduling.job import Job
 from portfire.server import listing, views
+from portfire.server.exchanges import body, key_of, query, reply, stream
 from portfire.server.queueing import Queueing
 from portfire.server.tenure import Tenure
 from portfire.spec.installation import own_user
 
 if TYPE_CHECKING:
     from portfire.operator.remote.directory import Directory
-
-T = TypeVar("T")
 
 _HISTORY_SHOWN = 100
 
@@ -74,119 +69,81 @@ class _Routes:
     @web.middleware
     async def serve(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self._tenure.gives_way_to(request.headers.get(api.VERSION_HEADER)):
-            return _reply(api.Problem("the server is making way for a newer one"), status=503)
+            return reply(api.Problem("the server is making way for a newer one"), status=503)
         try:
             with self._tenure.in_use():
                 return await handler(request)
         except web.HTTPException as error:
-            return _reply(api.Problem(error.text or error.reason), status=error.status)
+            return reply(api.Problem(error.text or error.reason), status=error.status)
         except PortfireError as error:
             status = 404 if isinstance(error, NoSuchJob) else 400 if isinstance(error, InvalidInput) else 500
-            return _reply(api.Problem(str(error)), status=status)
+            return reply(api.Problem(str(error)), status=status)
         except Exception as fault:
             log.exception("%s %s", request.method, request.path)
             problem = f"the server failed with {type(fault).__name__}; see {self._engine.home.server_log}"
-            return _reply(api.Problem(problem), status=500)
+            return reply(api.Problem(problem), status=500)
 
     async def submit(self, request: web.Request) -> web.Response:
-        if not (key := request.headers.get(api.KEY_HEADER)):
-            raise InvalidInput(f"the header {api.KEY_HEADER} is missing")
-        submission = await _body(request, api.Submission)
+        key, submission = key_of(request), await body(request, api.Submission)
         notes = self._queueing.meet(self._engine, submission.settings_file)
         job = await self._engine.submit(key, submission, self._user)
-        return _reply(api.Accepted(views.summary(job), notes))
+        return reply(api.Accepted(views.summary(job), notes))
 
     async def queues(self, request: web.Request) -> web.Response:
-        queueing, wanted = self._queueing, await _body(request, api.QueuesWanted)
+        queueing, wanted = self._queueing, await body(request, api.QueuesWanted)
         notes = [*queueing.meet(self._engine, wanted.settings_file), *queueing.rules.notes]
         await self._engine.catch_up(self._engine.active_jobs)
         use = self._engine.queues()
-        return _reply(api.QueuesReport(use.root, use.pools, queueing.source, queueing.problem, notes))
+        return reply(api.QueuesReport(use.root, use.pools, queueing.source, queueing.problem, notes))
 
     async def why(self, request: web.Request) -> web.Response:
         self._queueing.refresh(self._engine)
         await self._engine.catch_up(self._engine.active_jobs)
-        return _reply(self._engine.why(request.match_info["id"]))
+        return reply(self._engine.why(request.match_info["id"]))
 
     async def search(self, request: web.Request) -> web.Response:
-        search = await _body(request, api.Search)
+        search = await body(request, api.Search)
         others, notes = await self._directory.newest(search.sites) if search.sites else (iter(()), [])
         jobs = await listing.newest(self._engine, search, others)
-        return _reply(api.Found([views.summary(job) for job in jobs], notes))
+        return reply(api.Found([views.summary(job) for job in jobs], notes))
 
     async def find(self, request: web.Request) -> web.Response:
         job_id = request.match_info["id"]
-        await self._directory.follow(job_id, await _body(request, list[api.Site]))
+        await self._directory.follow(job_id, await body(request, list[api.Site]))
         await self._engine.catch_up([await self._engine.settled(job_id)])
-        return _reply(views.summary(self._store.job(job_id)))
+        return reply(views.summary(self._store.job(job_id)))
 
     async def status(self, request: web.Request) -> web.Response:
         job = self._store.job(request.match_info["id"])
         if await self._engine.catch_up([job]):
             job = self._store.job(job.id)
-        return _reply(
-            views.status(job, self._store.spec(job.id), self._store.history(job.id, _HISTORY_SHOWN))
-        )
+        return reply(views.status(job, self._store.spec(job.id), self._store.history(job.id, _HISTORY_SHOWN)))
 
     async def spec(self, request: web.Request) -> web.Response:
         """Unmasked, since a retry's access may be drawn from the job's own settings."""
-        return _reply(self._store.spec(request.match_info["id"]))
+        return reply(self._store.spec(request.match_info["id"]))
 
     async def changes(self, request: web.Request) -> web.StreamResponse:
-        return await _stream(request, following.changes(self._engine, request.match_info["id"]))
+        return await stream(request, following.changes(self._engine, request.match_info["id"]))
 
     async def log(self, request: web.Request) -> web.StreamResponse:
-        reading = _query(request, _Reading)
+        reading = query(request, _Reading)
         cursor = api.Cursor(reading.attempt, reading.stdout, reading.stderr)
         read = following.log_and_changes if reading.follow else following.log_so_far
-        return await _stream(request, read(self._engine, request.match_info["id"], cursor))
+        return await stream(request, read(self._engine, request.match_info["id"], cursor))
 
     async def kill(self, request: web.Request) -> web.Response:
-        kill = await _body(request, api.Kill)
-        return _reply(views.summary(await self._engine.kill(request.match_info["id"], kill.signal)))
+        kill = await body(request, api.Kill)
+        return reply(views.summary(await self._engine.kill(request.match_info["id"], kill.signal)))
 
     async def retry(self, request: web.Request) -> web.Response:
-        retry = await _body(request, api.Retry)
+        retry = await body(request, api.Retry)
         job = await self._engine.retry(request.match_info["id"], retry.after_attempt, retry.access)
-        return _reply(views.summary(job))
+        return reply(views.summary(job))
 
     async def server(self, request: web.Request) -> web.Response:
-        return _reply(self._tenure.status())
+        return reply(self._tenure.status())
 
     async def stop(self, request: web.Request) -> web.Response:
         self._tenure.end()
-        return _reply(self._tenure.status())
-
-
-async def _stream(request: web.Request, items: AsyncGenerator[api.Output | Job]) -> web.StreamResponse:
-    """One frame to a line. The status waits for the first item, so that a bad request still gets its own."""
-    response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
-
-    async def send(frame: api.Frame) -> None:
-        await response.prepare(request)
-        await response.write(msgspec.json.encode(frame) + b"\n")
-
-    with suppress(ConnectionError):
-        async with aclosing(items):
-            async for item in items:
-                await send(api.Update(views.summary(item)) if isinstance(item, Job) else item)
-        await send(api.End())
-    return response
-
-
-def _reply(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
-
-
-async def _body(request: web.Request, model: type[T]) -> T:
-    try:
-        return msgspec.json.decode(await request.read(), type=model)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InvalidInput(f"the request's body: {error}") from None
-
-
-def _query(request: web.Request, model: type[T]) -> T:
-    try:
-        return msgspec.convert(dict(request.query), model, strict=False)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"the request's query: {error}") from None
+        return reply(self._tenure.status())

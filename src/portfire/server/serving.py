@@ -16,11 +16,12 @@ from aiohttp.typedefs import Handler, Middleware
 
 from portfire import __version__
 from portfire.engine.engine import Engine
+from portfire.engine.runs.conductor import Conductor
 from portfire.errors import PortfireError
 from portfire.home import Home
 from portfire.kube.access import Access
 from portfire.operator.options import Options
-from portfire.server import routes
+from portfire.server import routes, run_routes
 from portfire.server.queueing import Queueing
 from portfire.server.tenure import Tenure
 from portfire.spec.settings import TargetKind
@@ -93,7 +94,8 @@ async def _serve(
     queueing.refresh(engine)
     if not operating:
         engine.resume()
-    tenure = Tenure(engine, idle_seconds)
+    conductor, tenure = Conductor(engine), Tenure(engine, idle_seconds)
+    tenure.duties.append(lambda: bool(conductor.unfinished))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, tenure.end)
     async with AsyncExitStack() as stack:
@@ -116,12 +118,14 @@ async def _serve(
                 raise PortfireError(f"cannot listen on {address[0]}:{address[1]}: {error.strerror}") from None
             log.info("probes and metrics are on http://%s:%d", *runner.addresses[0][:2])
         api = routes.application(engine, tenure, queueing)
+        api.add_routes(run_routes.routes(engine, conductor, queueing))
         if operator:
             api.middlewares.append(_jobs_need_the_lead(operator, engine))
         await web.SockSite(await _runner(api, stack), listener, backlog=1024).start()
         gc.freeze()  # the modules stay for good, so no collection need visit them
         log.info("Portfire %s serves %s", __version__, home.socket)
         work = [_once_leading(operator, engine), operator.run()] if operator else [engine.run()]
+        work.append(conductor.run())
         tasks += map(asyncio.create_task, [*work, tenure.until_over(), _follow_edits(queueing, engine)])
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
 

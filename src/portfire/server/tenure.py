@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import portfire
@@ -16,6 +16,8 @@ from portfire.engine.waiting import within
 class Tenure:
     def __init__(self, engine: Engine, idle_seconds: float | None) -> None:
         """A server with `idle_seconds` is a private one."""
+        self.duties: list[Callable[[], bool]] = [lambda: engine.busy]
+        """A private server stays while any of these holds."""
         self._engine = engine
         self._idle_seconds = idle_seconds
         self._over = asyncio.Event()
@@ -51,7 +53,7 @@ class Tenure:
 
     async def until_over(self) -> None:
         while not await within(1, self._over):
-            if self._requests or self._engine.busy:
+            if self._requests or any(duty() for duty in self.duties):
                 self._last_used = time.monotonic()
             idle = self._idle_seconds is not None and time.monotonic() - self._last_used > self._idle_seconds
             # With its lock file deleted, nothing keeps a second server from starting.

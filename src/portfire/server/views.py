@@ -22,9 +22,9 @@ def summary(job: Job) -> JobSummary:
         queue=job.queue,
         attempts=job.attempts,
         exit_code=attempt.outcome.exit_code if attempt and attempt.outcome else None,
-        submitted_at=_moment(job.submitted_at),
-        started_at=_moment_if_any(attempt.progress.started_at if attempt else None),
-        ended_at=_moment_if_any(job.ended_at),
+        submitted_at=moment(job.submitted_at),
+        started_at=moment_if_any(attempt.progress.started_at if attempt else None),
+        ended_at=moment_if_any(job.ended_at),
         details=attempt.progress.details if attempt else {},
     )
 
@@ -50,15 +50,15 @@ def _attempt(attempt: Attempt) -> AttemptSummary:
         outcome=outcome.kind if outcome else None,
         reason=outcome.message if outcome else attempt.progress.reason,
         exit_code=outcome.exit_code if outcome else None,
-        created_at=_moment(attempt.created_at),
-        started_at=_moment_if_any(attempt.progress.started_at),
-        ended_at=_moment_if_any(outcome.ended_at if outcome else None),
+        created_at=moment(attempt.created_at),
+        started_at=moment_if_any(attempt.progress.started_at),
+        ended_at=moment_if_any(outcome.ended_at if outcome else None),
     )
 
 
-def _moment(seconds: float) -> datetime:
+def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def _moment_if_any(seconds: float | None) -> datetime | None:
-    return None if seconds is None else _moment(seconds)
+def moment_if_any(seconds: float | None) -> datetime | None:
+    return None if seconds is None else moment(seconds)

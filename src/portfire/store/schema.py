@@ -5,7 +5,7 @@ Records are the scheduler's own structs as JSON. What queries filter on is repea
 
 from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -42,5 +42,26 @@ access = Table(
     "access",
     metadata,
     Column("job_id", ForeignKey("jobs.id"), primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("workflow", String, nullable=False),
+    Column("state", String, nullable=False),
+    Column("record", LargeBinary, nullable=False),
+    Column("access", LargeBinary),  # until the run ends
+    Index("runs_by_state", "state", "position"),
+    Index("runs_by_workflow", "workflow", "position"),
+    Index("runs_by_workflow_and_state", "workflow", "state", "position"),
+)
+
+blueprints = Table(
+    "blueprints",
+    metadata,
+    Column("digest", String, primary_key=True),
     Column("content", LargeBinary, nullable=False),
 )

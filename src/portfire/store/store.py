@@ -1,6 +1,6 @@
 """Reading and writing jobs. One thread may write while another reads."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,10 @@ class Batch:
         self.checkpoints: dict[tuple[str, int], bytes] = {}
         self.forgotten: set[str] = set()
         """Deleted before anything else is written."""
+        self.others: dict[Hashable, tuple[sa.Executable, dict[str, Any]]] = {}
+        """Statements for the tables that are not about jobs, by the row that each changes."""
+        self.erases = False
+        """Whether one of those erases a caller's access."""
 
     def forget(self, job_id: str) -> None:
         self.forgotten.add(job_id)
@@ -44,7 +48,7 @@ class Batch:
         return [job.id for job in self.jobs.values() if not job.active and not job.kept_by]
 
 
-def _upsert(table: sa.Table, key: list[str], *changing: str) -> sa.Executable:
+def upsert(table: sa.Table, key: list[str], *changing: str) -> sa.Executable:
     statement = insert(table)
     return statement.on_conflict_do_update(key, set_={name: statement.excluded[name] for name in changing})
 
@@ -52,10 +56,10 @@ def _upsert(table: sa.Table, key: list[str], *changing: str) -> sa.Executable:
 _JOB, _NUMBER = sa.bindparam("job", type_=sa.String), sa.bindparam("attempt", type_=sa.Integer)
 _THE_ATTEMPT = (attempts.c.job_id == _JOB) & (attempts.c.number == _NUMBER)
 
-_SAVE_JOB = _upsert(jobs, ["id"], "state", "active", "record")
-_SAVE_ATTEMPT = _upsert(attempts, ["job_id", "number"], "record")
-_SAVE_SPEC = _upsert(specs, ["job_id"], "spec")
-_SAVE_ACCESS = _upsert(access, ["job_id"], "content")
+_SAVE_JOB = upsert(jobs, ["id"], "state", "active", "record")
+_SAVE_ATTEMPT = upsert(attempts, ["job_id", "number"], "record")
+_SAVE_SPEC = upsert(specs, ["job_id"], "spec")
+_SAVE_ACCESS = upsert(access, ["job_id"], "content")
 _SAVE_CHECKPOINT = attempts.update().where(_THE_ATTEMPT)
 _ERASE_ACCESS = access.delete().where(access.c.job_id == _JOB)
 _FORGET = (
@@ -96,6 +100,8 @@ class Store:
                 [{"job": job, "attempt": n, "checkpoint": c} for (job, n), c in batch.checkpoints.items()],
             )
             each(_ERASE_ACCESS, [{"job": job} for job in batch.retired])
+            for other, row in batch.others.values():
+                connection.execute(other, row)
 
     def scrub(self) -> None:
         """Empties the write-ahead log, which still holds what has been erased."""
@@ -103,7 +109,7 @@ class Store:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def find(self, job_id: str) -> Job | None:
-        return next((json.decode(record, type=Job) for record in self._read(_READ_JOB, job=job_id)), None)
+        return next((json.decode(record, type=Job) for record in self.read(_READ_JOB, job=job_id)), None)
 
     def job(self, job_id: str) -> Job:
         if not (job := self.find(job_id)):
@@ -120,26 +126,26 @@ class Store:
 
     def active(self) -> list[Job]:
         query = sa.select(jobs.c.record).where(jobs.c.active == sa.true()).order_by(jobs.c.position)
-        return [json.decode(record, type=Job) for record in self._read(query)]
+        return [json.decode(record, type=Job) for record in self.read(query)]
 
     def spec(self, job_id: str) -> JobSpec:
-        for spec in self._read(_READ_SPEC, job=job_id):
+        for spec in self.read(_READ_SPEC, job=job_id):
             return json.decode(spec, type=JobSpec)
         raise NoSuchJob(job_id)
 
     def access(self, job_id: str) -> bytes:
-        return b"".join(self._read(_READ_ACCESS, job=job_id))
+        return b"".join(self.read(_READ_ACCESS, job=job_id))
 
     def checkpoint(self, job_id: str, number: int) -> Json:
-        (saved,) = self._read(_READ_CHECKPOINT, job=job_id, attempt=number)
+        (saved,) = self.read(_READ_CHECKPOINT, job=job_id, attempt=number)
         return json.decode(saved or b"{}", type=Json)
 
     def history(self, job_id: str, limit: int) -> list[Attempt]:
         """The latest attempts, oldest first."""
-        records = self._read(_READ_HISTORY.order_by(attempts.c.number.desc()).limit(limit), job=job_id)
+        records = self.read(_READ_HISTORY.order_by(attempts.c.number.desc()).limit(limit), job=job_id)
         return [json.decode(record, type=Attempt) for record in reversed(records)]
 
-    def _read(self, query: sa.Executable, **parameters: object) -> Sequence[bytes]:
+    def read(self, query: sa.Executable, **parameters: object) -> Sequence[bytes]:
         with failures_of(self._path), self._engine.connect() as connection:
             return connection.execute(query, parameters).scalars().all()
 

@@ -1,0 +1,1 @@
+"""Carries the runs of workflows through, as a series of ordinary jobs."""

@@ -1,0 +1,159 @@
+"""One unfinished run: submits its groups, and reads their runners' reports from their logs.
+
+A job is committed together with the run that names it. Reports need not be saved as they come, since a
+restarted server reads each unfinished job's log from its start.
+"""
+
+import asyncio
+import logging
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import aclosing
+
+from portfire.api import Cursor, Output, Submission
+from portfire.driver.protocol import report_in
+from portfire.engine import following
+from portfire.engine.engine import Engine
+from portfire.engine.waiting import within
+from portfire.errors import InvalidInput, PortfireError
+from portfire.scheduling.job import Job, job_id_for
+from portfire.spec.masking import mask_message
+from portfire.store.database import StoreError
+from portfire.store.runs import save_run
+from portfire.workflows.blueprint import Group
+from portfire.workflows.course import Course
+from portfire.workflows.orders import job_for
+from portfire.workflows.run import Launch
+
+_MOST_JOBS = 64
+_MOST_JOBS_HERE = max(2, os.cpu_count() or 1)
+_LONGEST_NAP = 0.5
+_LONGEST_REPORT = 1 << 16
+
+log = logging.getLogger(__name__)
+
+
+class LiveRun:
+    def __init__(self, engine: Engine, course: Course, access: list[bytes]) -> None:
+        self.run = course.run
+        self.next_change = asyncio.Event()
+        self._engine = engine
+        self._course = course
+        self._access = access
+        self._folder = engine.home.run_folder(self.run.id)
+        self._news = asyncio.Event()
+        self._unread = {launch.job for launch in self.run.live}
+        self.caught_up = asyncio.Event()
+        """Is set once the reports from before a restart have been read."""
+
+    def save(self) -> None:
+        save_run(self._engine.journal.batch, self.run, self._access)
+
+    def announce(self) -> None:
+        changed, self.next_change = self.next_change, asyncio.Event()
+        changed.set()
+
+    async def see_through(self) -> None:
+        """Returns when the run's end is durable."""
+        async with asyncio.TaskGroup() as tasks:
+            started = self.run.live
+            stored: object = None
+            if self.run.unwanted:
+                await self.kill()
+            while True:
+                self._news.clear()
+                started += self._launch_ready()
+                over = self._course.conclude(time.time())
+                if started or stored != (stored := (self.run.state, len(self.run.live))):
+                    self.save()
+                    await self._engine.journal.durable()
+                if over:
+                    return
+                while started:
+                    tasks.create_task(self._follow(started.pop()))
+                self.announce()
+                if not self._unread:
+                    self.caught_up.set()
+                await within(_LONGEST_NAP, self._news)
+
+    async def kill(self) -> None:
+        self.run.unwanted = True
+        self.save()
+        self._news.set()
+        await asyncio.gather(*(self._engine.kill(launch.job, None) for launch in self.run.live))
+        await self._engine.journal.durable()
+
+    async def tidy(self) -> None:
+        if self.run.state == "succeeded":
+            await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
+
+    def _launch_ready(self) -> list[Launch]:
+        bases, live = self._course.blueprint.bases, self.run.live
+        started: list[Launch] = []
+        here = sum(bases[launch.base].here for launch in live)
+        for group in self._course.ready(time.time()):
+            is_here = bases[group.steps[0].base].here
+            if len(live) + len(started) >= _MOST_JOBS or (is_here and here >= _MOST_JOBS_HERE):
+                continue
+            try:
+                started.append(self._launch(group))
+                here += is_here
+            except (InvalidInput, OSError) as error:
+                self._course.refused(group, mask_message(str(error), bases[group.steps[0].base].spec))
+                self._news.set()
+        return started
+
+    def _launch(self, group: Group) -> Launch:
+        run, blueprint, index = self.run, self._course.blueprint, group.steps[0].base
+        base = blueprint.bases[index]
+        if base.here and os.path.isabs(run.facts.scratch):
+            os.makedirs(run.facts.scratch, exist_ok=True)
+        job = job_for(run, blueprint, group, str(self._folder / "ledger"))
+        job_id = job_id_for(f"{run.id}/{len(run.launches)}")
+        self._engine.accept(
+            job_id, Submission(base.target, base.target_kind, job.spec, self._access[index]), run.user
+        )
+        launch = Launch(job_id, index, [step.name for step in group.steps], job.plain, job.ledger)
+        self._course.launched(launch)
+        return launch
+
+    async def _follow(self, launch: Launch) -> None:
+        try:
+            if not launch.plain:
+                await self._read_reports(launch)
+                return
+        except StoreError:
+            raise
+        except (PortfireError, OSError) as error:
+            log.warning("%s: the reports of job %s are lost: %s", self.run.id, launch.job, error)
+        async with aclosing(following.changes(self._engine, launch.job)) as changes:
+            async for job in changes:
+                self._job_changed(launch, job)
+
+    def _job_changed(self, launch: Launch, job: Job) -> None:
+        self._course.job_changed(launch, job, time.time())
+        self._unread.discard(job.id)
+        self._news.set()
+
+    async def _read_reports(self, launch: Launch) -> None:
+        engine, rest = self._engine, b""
+        environment: Mapping[str, str] = {}
+        async with aclosing(following.log_and_changes(engine, launch.job, Cursor(1))) as items:
+            async for item in items:
+                if not isinstance(item, Output):
+                    if not environment and (attempt := engine.run_of(launch.job, item.attempts)):
+                        environment = attempt.environment()
+                    self._job_changed(launch, item)
+                elif item.stream == "stdout":
+                    *lines, rest = (rest + item.data).split(b"\n")
+                    rest = rest[:_LONGEST_REPORT]
+                    self._take(launch, lines, environment)
+
+    def _take(self, launch: Launch, lines: list[bytes], environment: Mapping[str, str]) -> None:
+        for report in filter(None, map(report_in, lines)):
+            if message := report.get("message"):
+                report["message"] = mask_message(message, self._engine.store.spec(launch.job), environment)
+            self._course.reported(launch, report)
+            self._news.set()
