@@ -23,6 +23,8 @@ class Home:
         """A link to the settings file of `portfire serve --config`, while that runs."""
         self.queues = folder / "queues.json"
         """The last good tree of queues."""
+        self.bundles = folder / "bundles"
+        """Workflows' steps, packed for drivers on other machines."""
         self.lock = folder / "server.lock"
         self.socket = folder / "server.sock"
         self.pid = folder / "server.pid"

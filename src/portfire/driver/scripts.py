@@ -108,7 +108,7 @@ def _execute(path: str) -> int:
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(main))
     except SystemExit as request:
-        return _exit_code(request)
+        return exit_code(request)
     except BaseException as error:
         failure = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
     else:
@@ -116,13 +116,13 @@ def _execute(path: str) -> int:
     try:
         sys.excepthook(type(failure), failure, failure.__traceback__)
     except SystemExit as request:
-        return _exit_code(request)
+        return exit_code(request)
     except BaseException:
         sys.__excepthook__(type(failure), failure, failure.__traceback__)
     return 130 if isinstance(failure, KeyboardInterrupt) else 1
 
 
-def _exit_code(request: SystemExit) -> int:
+def exit_code(request: SystemExit) -> int:
     if request.code is None or isinstance(request.code, int):
         return request.code or 0
     with suppress(Exception):
