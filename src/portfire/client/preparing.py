@@ -49,7 +49,8 @@ def targets_of(settings: Settings) -> dict[str, TargetSettings]:
     return _BUILT_IN | settings.targets
 
 
-def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = False) -> Prepared:
+def aimed(spec: JobSpec, settings: Settings) -> tuple[str, TargetSettings, JobSpec]:
+    """The job's target, and the job with that target's settings in its gaps."""
     targets = targets_of(settings)
     name = spec.conf.get(policy.TARGET, "kubernetes" if _meant_for_kubernetes(spec) else "local")
     if name not in targets:
@@ -58,7 +59,11 @@ def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = Fa
     target = targets[name]
     if target.kind == "kubernetes":
         spec = _without_other_masters(spec, name)
-    spec = spec.underlaid(target.conf, f"targets.{name}.conf")
+    return name, target, spec.underlaid(target.conf, f"targets.{name}.conf")
+
+
+def prepare(spec: JobSpec, settings: Settings, by: Submitter, offline: bool = False) -> Prepared:
+    name, target, spec = aimed(spec, settings)
     if spec.master == "yarn" and spec.origins.get(policy.QUEUE) == "--queue":
         spec = spec.overlaid({"spark.yarn.queue": spec.conf[policy.QUEUE]}, "--queue").without(policy.QUEUE)
     policy.policy(spec.settings)  # a bad option is refused before anything is uploaded

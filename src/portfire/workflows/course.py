@@ -13,6 +13,7 @@ from portfire.errors import InvalidInput, did_you_mean
 from portfire.scheduling.job import Job
 from portfire.workflows import fusion
 from portfire.workflows.blueprint import Blueprint, Group, Step
+from portfire.workflows.knots import inputs_of
 from portfire.workflows.run import Launch, Run, StepRun, StepState
 
 _STOPPED: tuple[StepState, ...] = ("failed", "killed", "skipped")
@@ -226,11 +227,6 @@ class Course:
         record.tries = record.first_try - 1 + job.runs + (job.state == "running")
         if job.finished:
             record.first_try = record.tries + 1
-
-
-def inputs_of(step: Step) -> Iterator[str]:
-    for each in step.inputs:
-        yield from [each] if isinstance(each, str) else each
 
 
 def _outside(group: Group) -> set[str]:

@@ -9,7 +9,7 @@ from portfire.driver.protocol import Brief, Order, to_arguments
 from portfire.spec import policy
 from portfire.spec.job import JobSpec
 from portfire.workflows.blueprint import Blueprint, Group, Step
-from portfire.workflows.course import inputs_of
+from portfire.workflows.knots import inputs_of
 from portfire.workflows.run import Run
 
 _OWN_FOLDER = "_portfire"

@@ -1,0 +1,106 @@
+"""`workflow plan`, and the options that it shares with `run` and `deploy`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from portfire.cli.options import Function, caller, config_option, json_option, named_config
+from portfire.cli.terminal import one_line, print_json, print_line, say
+from portfire.client.client import Client
+from portfire.client.preparing import find_settings
+from portfire.errors import InvalidInput
+from portfire.home import Home
+from portfire.spec.command_line import FLAGS, CommandLine, with_options
+from portfire.spec.files import is_local, path_of
+from portfire.spec.installation import Submitter
+from portfire.spec.job import JobSpec
+from portfire.workflows.blueprint import Blueprint, Facts
+
+_FLAGS = {name: flag for name, flag in FLAGS.items() if name not in ("--name", "--preset")}
+
+
+def workflow_options(function: Function) -> Function:
+    options = [
+        click.argument("path", metavar="FILE", type=click.Path(path_type=Path)),
+        click.option("-p", "--param", "given", multiple=True, metavar="NAME=VALUE", help="A parameter."),
+        click.option(
+            "--file", metavar="PATH", help="The file that the run is for, as a trigger would give it."
+        ),
+        click.option("--no-fuse", is_flag=True, help="Run each step as a job of its own."),
+        click.option(
+            "-c", "--conf", multiple=True, metavar="KEY=VALUE", help="A Spark setting for every step."
+        ),
+        *(click.option(name, metavar=flag.metavar, help=flag.help) for name, flag in _FLAGS.items()),
+        config_option,
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def chosen(options: dict[str, Any], offline: bool) -> tuple[Blueprint, Facts]:
+    """The workflow that the options name, and what they say of its run."""
+    from portfire.client.blueprints import read_blueprint
+    from portfire.spec.masking import mask_text
+
+    by, home = caller(), Home.of_user()
+    facts = _facts(options["file"], by)
+    settings = find_settings(named_config(), home)
+    given, conf, fuse = _given(options["given"]), _conf(options, by), not options["no_fuse"]
+    blueprint = read_blueprint(options["path"], given, conf, settings, by, home, offline, fuse)
+    for note in dict.fromkeys(note for base in blueprint.bases for note in base.spec.notes):
+        say(f"note: {mask_text(note)}")
+    return blueprint, facts
+
+
+@click.command()
+@workflow_options
+@json_option
+def plan(as_json: bool, **options: Any) -> None:
+    """Show which steps would share a Spark application, and why the others would not."""
+    from portfire.cli.plans import described, drawn
+    from portfire.workflows.facts import facts_needed
+
+    blueprint, facts = chosen(options, offline=True)
+    if facts.file_size is None and "fileSize" in facts_needed(blueprint):
+        say("note: this is the plan for an empty file; --file gives it for a real one")
+    home = Home.of_user()
+    seconds = Client(home).step_seconds(blueprint.name) if home.database.exists() else {}
+    description = described(blueprint, facts, seconds)
+    if as_json:
+        print_json(description)
+    else:
+        print_line("\n".join(map(one_line, drawn(description))))
+
+
+def _given(pairs: tuple[str, ...]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise InvalidInput(f"-p takes NAME=VALUE, and {name!r} has no `=`")
+        if given.setdefault(name, value) != value:
+            raise InvalidInput(f"-p {name} is given twice; a list is written {name}=a,b")
+    return given
+
+
+def _conf(options: dict[str, Any], by: Submitter) -> dict[str, str]:
+    flags = {name: options[name[2:].replace("-", "_")] for name in _FLAGS}
+    line = CommandLine(
+        flags={name: each for name, each in flags.items() if each is not None}, conf=options["conf"]
+    )
+    spec = with_options(JobSpec(application=""), line, by, load_defaults=False)
+    for note in spec.notes:
+        say(f"note: {note}")
+    return spec.conf
+
+
+def _facts(file: str | None, by: Submitter) -> Facts:
+    if file is None or not is_local(file):
+        return Facts(file=file)
+    path = os.path.abspath(by.folder / path_of(file))
+    if not file or not os.path.exists(path):
+        raise InvalidInput(f"--file {file!r} does not exist")
+    inside = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return Facts(file=path, file_size=sum(map(os.path.getsize, filter(os.path.isfile, [path, *inside]))))
