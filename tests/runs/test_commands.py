@@ -1,0 +1,140 @@
+"""Runs through the commands. Jar steps on a spark-submit that runs shell scripts need no JVM."""
+
+import json
+import os
+import pty
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.local.tools import GATED, shell_spark
+from tests.user import eventually
+
+
+@pytest.fixture
+def user(user, tmp_path):
+    user.env["SPARK_HOME"] = str(shell_spark(tmp_path / "spark"))
+    return user
+
+
+def flow(user, **steps):
+    """Each step is its shell text, or that and its other fields."""
+    described = {}
+    for name, step in steps.items():
+        text, fields = (step, {}) if isinstance(step, str) else step
+        user.write(f"{name}.jar", f"echo {name} >>ran; {text}")
+        described[name] = {"jar": f"{name}.jar", "class": "Main", **fields}
+    return user.write("flow.yaml", json.dumps({"name": "flow", "steps": described}))
+
+
+def ran(user):
+    path = user.folder / "ran"
+    return path.read_text().split() if path.exists() else []
+
+
+def states(user, run_id):
+    return {step["name"]: step["state"] for step in user.json("status", run_id)["steps"]}
+
+
+def start(user, *args, **options):
+    return user.run("workflow", "run", "flow.yaml", "--no-wait", *args, **options).stdout.strip()
+
+
+def test_independent_steps_run_at_once_and_each_has_its_own_log(user):
+    meet = "touch {0}.here; until [ -e {1}.here ]; do sleep 0.02; done; printf '{0} says \"%s\"' \"$1\""
+    flow(
+        user,
+        a=(meet.format("a", "b"), {"args": ["x y"]}),
+        b=meet.format("b", "a"),
+        c=('test -d "$1" && echo "$1"', {"after": ["a", "b"], "args": ["${scratch}"]}),
+    )
+    done = user.run("workflow", "run", "flow.yaml")
+    (run,) = json.loads(user.run("workflow", "runs", "--json").stdout)
+    scratch = user.json("status", run["id"])["scratch"]
+    assert sorted(done.stdout.splitlines()) == ['a | a says "x y"', 'b | b says ""', f"c | {scratch}"]
+    assert (run["state"], run["counts"], ran(user)[-1]) == ("succeeded", {"succeeded": 3}, "c")
+    assert user.run("logs", run["id"], "--step", "a").stdout == 'a says "x y"\n'
+    assert "did you mean a?" in user.refused("logs", run["id"], "--step", "A")
+    assert "has succeeded" in user.refused("retry", run["id"])
+    assert "there is no run 'run-x'" in user.refused("status", "run-x")
+    eventually(lambda: not os.path.exists(scratch))
+
+
+def test_a_retry_takes_the_mended_step_and_repeats_nothing_else(user):
+    flow(
+        user,
+        a=('echo kept >"$1/note"', {"args": ["${scratch}"]}),
+        b=("exit 3", {"after": ["a"], "args": ["${scratch}"], "retries": 1, "retryInterval": "0.1s"}),
+        c=("true", {"after": ["b"]}),
+        d=("true", {"after": ["a"]}),
+    )
+    failed = user.run("workflow", "run", "flow.yaml", "--json", check=False)
+    run = json.loads(failed.stdout)
+    assert (failed.returncode, run["reason"]) == (1, "b: exited with code 3")
+    assert states(user, run["id"]) == {"a": "succeeded", "b": "failed", "c": "skipped", "d": "succeeded"}
+    assert "no step 'e'" in user.refused("retry", run["id"], "--from", "e")
+
+    user.write("b.jar", 'echo b >>ran; cat "$1/note"')
+    assert user.run("retry", run["id"], "--wait", "--from", "d", cwd="/").stdout == "b | kept\n"
+    assert sorted(ran(user)) == list("abbbcdd")
+    assert [step["tries"] for step in user.json("status", run["id"])["steps"] if step["name"] == "b"] == [3]
+
+
+def test_a_run_carries_on_across_a_crash_of_the_server(user):
+    flow(user, a=GATED.replace("exit 7", "true"), b=("true", {"after": ["a"]}))
+    run_id = start(user)
+    eventually(lambda: ran(user))
+    user.crash_server()
+    user.write("go", "")
+    assert user.run("logs", "-f", run_id).stdout == "a | before\na | after\n"
+    assert (user.json("status", run_id)["state"], ran(user)) == ("succeeded", ["a", "b"])
+
+
+def test_no_step_is_lost_or_doubled_however_often_the_server_is_killed(user):
+    names = [f"s{number}" for number in range(8)]
+    flow(user, **{name: ("sleep 0.05", {"after": names[:n][-1:]}) for n, name in enumerate(names)})
+    run_id = start(user)
+    for count in (1, 3, 4, 6):
+        eventually(lambda count=count: len(ran(user)) >= count)
+        user.crash_server()
+        user.run("jobs")
+    user.run("wait", run_id)
+    assert ran(user) == names
+
+
+def test_ctrl_c_kills_a_local_run_and_its_environment_is_erased(user):
+    flow(user, a=GATED, b=("true", {"after": ["a"]}))
+    waiting = user.start("workflow", "run", "flow.yaml")
+    assert waiting.stdout.readline() == "a | before\n"
+    (run,) = json.loads(user.run("workflow", "runs", "flow", "--state", "running", "--json").stdout)
+    assert "kill it before you retry it" in user.refused("retry", run["id"])
+    waiting.send_signal(signal.SIGINT)
+    assert "was killed" in waiting.communicate()[1]
+    assert states(user, run["id"]) == {"a": "killed", "b": "skipped"}
+    with closing(sqlite3.connect(user.home / "portfire.db")) as store:
+        assert store.execute("SELECT access FROM runs").fetchall() == [(None,)]
+
+
+def test_a_run_waits_in_its_queue_and_says_why(user):
+    user.env["PORTFIRE_CONFIG"] = str(user.write("settings.yaml", "queues: {name: root, max: {jobs: 1}}"))
+    holder = user.submit(user.write("hold.py", GATED))
+    flow(user, a="true")
+    run_id = start(user)
+    assert holder in user.run("why", run_id).stdout
+    assert (user.json("kill", run_id)["state"], ran(user)) == ("killed", [])
+
+
+def test_a_terminal_shows_the_steps_that_are_still_to_come(user):
+    flow(user, first=GATED.replace("exit 7", "true"), second=("true", {"after": ["first"]}))
+    screen, terminal = pty.openpty()
+    waiting = user.start("workflow", "run", "flow.yaml", stderr=terminal, env={"TERM": "xterm"})
+    shown = b""
+    while b"first   running" not in shown or b"0 of 2 steps done" not in shown:
+        shown += os.read(screen, 4096)
+    assert b"second  waiting" in shown
+    user.write("go", "")
+    while b"succeeded in" not in shown:
+        shown += os.read(screen, 4096)
+    assert waiting.wait() == 0
