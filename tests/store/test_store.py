@@ -13,6 +13,7 @@ from portfire.spec.job import JobSpec
 from portfire.spec.policy import Policy
 from portfire.store import schema
 from portfire.store.database import StoreError, open_database
+from portfire.store.runs import StoredRuns
 from portfire.store.store import Batch, Store
 
 
@@ -49,6 +50,18 @@ def test_a_migration_that_breaks_off_leaves_nothing(path, monkeypatch):
     with closing(sqlite3.connect(path)) as connection:
         assert connection.execute("SELECT name FROM sqlite_master").fetchall() == []
     assert Store(path).active() == []
+
+
+def test_a_store_of_the_first_format_opens_whole(path, monkeypatch):
+    changes = batch(job("a", attempt=Attempt(number=1, created_at=1, start_by=None)))
+    changes.specs["a"], changes.access["a"] = JobSpec(application="a.py"), b"key"
+    with monkeypatch.context() as patched:
+        patched.setattr("portfire.store.database.REVISION", "1")
+        with closing(Store(path)) as store:
+            store.commit(changes)
+    store = Store(path)
+    assert (store.active(), store.spec("a"), store.access("a")) == ([changes.jobs["a"]], changes.specs["a"], b"key")
+    assert StoredRuns(store).unfinished() == []
 
 
 def test_a_newer_format_is_refused(path):
