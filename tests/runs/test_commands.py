@@ -43,7 +43,7 @@ def start(user, *args, **options):
 
 
 def test_independent_steps_run_at_once_and_each_has_its_own_log(user):
-    meet = "touch {0}.here; until [ -e {1}.here ]; do sleep 0.02; done; printf '{0} says \"%s\"' \"$1\""
+    meet = 'touch {0}.here; until [ -e {1}.here ]; do sleep 0.02; done; printf \'{0} says "%s"\' "$1"'
     flow(
         user,
         a=(meet.format("a", "b"), {"args": ["x y"]}),

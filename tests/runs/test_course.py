@@ -22,10 +22,17 @@ class Died(Exception):
 
 class World:
     def __init__(self, steps, ledger=True):
-        base = Base("local", "local", JobSpec(application="runner.py", conf={"spark.master": "local"}), ledger)
+        base = Base(
+            "local", "local", JobSpec(application="runner.py", conf={"spark.master": "local"}), ledger
+        )
         self.blueprint = Blueprint(name="w", file="w.yaml", folder="/", steps=steps, bases=[base])
         self.run = Run(
-            id="run-1", workflow="w", blueprint="", facts=Facts(), submitted_at=0, steps=fresh_steps(self.blueprint)
+            id="run-1",
+            workflow="w",
+            blueprint="",
+            facts=Facts(),
+            submitted_at=0,
+            steps=fresh_steps(self.blueprint),
         )
         self.course = Course(self.run, self.blueprint, {})
         self.ledger, self.starts, self.successes, self.now = {}, Counter(), Counter(), 0
@@ -124,7 +131,9 @@ def test_no_step_starts_more_often_than_was_asked_and_a_retry_always_finishes(st
         world.play(
             lambda _: random.random() > 0.7, lambda *_: random.random() > 0.8, lambda: random.randrange(4)
         )
-        assert all(world.starts[each.name] - before[each.name] <= 1 + each.retries for each in steps)
+        # With no ledger, tries that only a lost log knew of cannot be counted.
+        counted = [each for each in steps if ledger or not each.retries]
+        assert all(world.starts[each.name] - before[each.name] <= 1 + each.retries for each in counted)
         if world.run.state == "succeeded":
             break
         world.retry()

@@ -60,7 +60,11 @@ def test_a_store_of_the_first_format_opens_whole(path, monkeypatch):
         with closing(Store(path)) as store:
             store.commit(changes)
     store = Store(path)
-    assert (store.active(), store.spec("a"), store.access("a")) == ([changes.jobs["a"]], changes.specs["a"], b"key")
+    assert (store.active(), store.spec("a"), store.access("a")) == (
+        [changes.jobs["a"]],
+        changes.specs["a"],
+        b"key",
+    )
     assert StoredRuns(store).unfinished() == []
 
 
