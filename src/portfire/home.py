@@ -18,6 +18,7 @@ class Home:
         self.folder = folder
         self.database = folder / "portfire.db"
         self.logs = folder / "jobs"
+        self.engines = folder / "engines"
         self.settings = folder / "config.yaml"
         self.served_settings = folder / "server.config"
         """A link to the settings file of `portfire serve --config`, while that runs."""
@@ -37,6 +38,10 @@ class Home:
             return cls(Path(stated).expanduser().absolute())
         except (RuntimeError, FileNotFoundError):  # no such user, or the current folder is gone
             raise PortfireError(f"cannot tell where {stated} is; set PORTFIRE_HOME to a full path") from None
+
+    @classmethod
+    def of_attempt(cls, folder: Path) -> "Home":
+        return cls(folder.absolute().parents[3])
 
     def attempt_folder(self, job_id: str, number: int) -> Path:
         # Split by the id's start, so that no folder holds very many.

@@ -7,7 +7,7 @@ import sys
 import click
 
 from portfire import __version__
-from portfire.cli import crds, following, preflight, queueing, serving, simulating, submitting
+from portfire.cli import crds, engines, following, preflight, queueing, serving, simulating, submitting
 from portfire.cli.options import config_option
 from portfire.cli.terminal import fill_closed_streams, say
 from portfire.errors import PortfireError
@@ -39,6 +39,7 @@ for _command in (
     *following.COMMANDS,
     *queueing.COMMANDS,
     *serving.COMMANDS,
+    *engines.COMMANDS,
     *crds.COMMANDS,
     *preflight.COMMANDS,
     *simulating.COMMANDS,

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from portfire.cli.engines import dismiss_engines
 from portfire.cli.operating import lease_options, operator_setup, serving_options
 from portfire.cli.options import config_option, named_config
 from portfire.cli.terminal import say
@@ -40,9 +41,11 @@ def serve(listen: str | None, operator: bool, **operating: Any) -> None:
 
 @click.command()
 def stop() -> None:
-    """End the server. Running jobs carry on."""
+    """End the server and the warm engines. Running jobs carry on."""
     home = Home.of_user()
-    if not (server := Client(home).stop_server()):
+    server = Client(home).stop_server()
+    dismiss_engines(home)
+    if not server:
         say("no server is running")
         return
     deadline = time.monotonic() + PATIENCE

@@ -11,9 +11,9 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from portfire.errors import InvalidInput, PortfireError
+from portfire.errors import PortfireError
 from portfire.home import Home
-from portfire.spec import units
+from portfire.spec.lingering import idle_seconds
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -61,11 +61,11 @@ class PrivateServer:
         if self._started and self._started.wait() > 0:
             self._started = None
             raise self.failure()
-        home, idle_seconds = self._home, _idle_seconds()
+        home, idle = self._home, idle_seconds(os.environ)
         full = home.server_log.exists() and home.server_log.stat().st_size > _LOG_BYTES
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (os.O_TRUNC if full else 0)
         with home.listen() as listener, open(os.open(home.server_log, flags, 0o600), "wb") as log:
-            arguments = (home.folder, lock, listener.fileno(), idle_seconds)
+            arguments = (home.folder, lock, listener.fileno(), idle)
             self._started = subprocess.Popen(
                 [sys.executable, "-P", "-m", "portfire.server", *map(str, arguments)],
                 env={name: value for name, value in os.environ.items() if re.fullmatch(_INHERITED, name)},
@@ -76,11 +76,3 @@ class PrivateServer:
                 pass_fds=(lock, listener.fileno()),
                 start_new_session=True,
             )
-
-
-def _idle_seconds() -> float:
-    text = os.environ.get("PORTFIRE_IDLE_TIMEOUT") or "10m"
-    try:
-        return units.seconds(text)
-    except ValueError as expected:
-        raise InvalidInput(f"PORTFIRE_IDLE_TIMEOUT is {text!r}, but must be {expected}") from None

@@ -86,6 +86,7 @@ class CommandLine(Struct, kw_only=True):
     extra_properties_files: Sequence[str] = ()
     load_spark_defaults: bool = False
     supervise: bool = False
+    cold: bool = False
     main_class: str | None = None
     proxy_user: str | None = None
     typed: Sequence[str] = ()
@@ -126,6 +127,8 @@ def _layers(line: CommandLine, by: Submitter, load_defaults: bool) -> Iterator[t
     for flag, value in line.flags.items():
         if not _overruled(flag, line.typed):
             yield {FLAGS[flag].key: value}, flag
+    if line.cold:
+        yield {policy.COLD: "true"}, "--cold"
     if line.supervise:
         yield {"spark.driver.supervise": "true"}, "--supervise"
 

@@ -18,6 +18,7 @@ SUBMISSION_RETRY_INTERVAL = f"{PREFIX}.submissionRetryInterval"
 RESTART_ALWAYS = f"{PREFIX}.restartAlways"
 TIMEOUT = f"{PREFIX}.timeout"
 START_TIMEOUT = f"{PREFIX}.startTimeout"
+COLD = f"{PREFIX}.cold"
 SUSPEND = f"{PREFIX}.suspend"
 TIME_TO_LIVE = f"{PREFIX}.timeToLive"
 SPARK_VERSION = f"{PREFIX}.sparkVersion"
@@ -31,6 +32,7 @@ _KEYS = (
         RESTART_ALWAYS,
         TIMEOUT,
         START_TIMEOUT,
+        COLD,
         SUSPEND,
         TIME_TO_LIVE,
         SPARK_VERSION,
@@ -65,6 +67,7 @@ def policy(conf: Conf) -> Policy:
             raise conf.invalid(f"{PREFIX}.{name}", f"is not a Portfire setting{did_you_mean(name, known)}")
     if presets := conf.listed(PRESET):
         raise conf.invalid(PRESET, f"names the preset {presets[0]!r}, and no presets are defined")
+    conf.flag(COLD)  # the local target reads it
     usual = Policy()
     return Policy(
         queue=conf.text(QUEUE),

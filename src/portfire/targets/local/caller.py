@@ -25,6 +25,10 @@ class Caller(msgspec.Struct):
     def unpacked(cls, access: bytes) -> "Caller":
         return msgspec.msgpack.decode(access, type=cls)
 
+    @property
+    def variables(self) -> dict[str, str]:
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in self.environment.items()}
+
     def packed(self) -> bytes:
         return msgspec.msgpack.encode(self)
 

@@ -19,7 +19,14 @@ def invocation(spec: JobSpec, properties_file: str) -> tuple[list[str], dict[str
     The file is named even when empty: that keeps Spark from reading spark-defaults.conf, which the job
     already holds if it should.
     """
-    command = [f"{spec.place[SPARK_HOME]}/bin/spark-submit", "--properties-file", properties_file]
+    (program, *options), properties = launcher(spec)
+    command = [program, "--properties-file", properties_file, *options, spec.application, *spec.arguments]
+    return command, properties
+
+
+def launcher(spec: JobSpec) -> tuple[list[str], dict[str, str]]:
+    """spark-submit with the job's options, and the settings that are left for a file."""
+    command = [f"{spec.place[SPARK_HOME]}/bin/spark-submit"]
     properties = {}
     for key, value in (spec.conf | cluster_mode.waiting(spec)).items():
         origin, flag = spec.origins.get(key, ""), _FLAG_OF.get(key)
@@ -38,4 +45,4 @@ def invocation(spec: JobSpec, properties_file: str) -> tuple[list[str], dict[str
     for option, given in (("--class", spec.main_class), ("--proxy-user", spec.proxy_user)):
         if given:
             command += [option, given]
-    return [*command, spec.application, *spec.arguments], properties
+    return command, properties

@@ -32,6 +32,10 @@ class Ended(msgspec.Struct):
     """Why spark-submit could not be run at all."""
 
 
+class Warmth(msgspec.Struct):
+    how: str
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -42,6 +46,12 @@ class RunFolder:
 
     def ended(self) -> Ended | None:
         return self._read(supervisor.ENDED, Ended)
+
+    def warmth(self) -> Warmth | None:
+        try:
+            return self._read(supervisor.WARMTH, Warmth)
+        except msgspec.DecodeError:  # it is not synced, so a restart of the machine can leave it empty
+            return None
 
     def mark(self, name: str) -> None:
         # A full disk must not keep a job from being killed.

@@ -9,7 +9,7 @@ from contextlib import suppress
 from portfire.scheduling.reports import Outcome, Progress
 from portfire.spec.properties import format_properties
 from portfire.targets.base import Attempt, Run, Runner
-from portfire.targets.local import cluster_mode, supervisor
+from portfire.targets.local import cluster_mode, supervisor, warmth
 from portfire.targets.local.caller import Caller
 from portfire.targets.local.command import FOLDER, invocation
 from portfire.targets.local.folder import Ended, RunFolder, Started
@@ -42,13 +42,12 @@ class LocalRun(Run):
         self._news.set()
 
     def environment(self) -> dict[str, str]:
-        variables = Caller.unpacked(self._attempt.access).environment
-        return {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+        return Caller.unpacked(self._attempt.access).variables
 
     async def look(self) -> Progress | None:
         if not (started := self._folder.started()):
             return Progress()
-        return _running(started) if not self._folder.ended() and await self._lives(started) else None
+        return self._running(started) if not self._folder.ended() and await self._lives(started) else None
 
     async def follow(self) -> Outcome:
         loop = asyncio.get_running_loop()
@@ -81,7 +80,7 @@ class LocalRun(Run):
                 return Outcome("infrastructure", "the supervisor ended before it could start spark-submit")
             else:
                 try:
-                    launched = await asyncio.to_thread(self._folder.launch, self._launch())
+                    launched = await asyncio.to_thread(lambda: self._folder.launch(self._launch()))
                 except OSError as error:
                     return Outcome("infrastructure", f"the supervisor could not be started: {error}")
 
@@ -93,9 +92,9 @@ class LocalRun(Run):
             lives = await self._lives(started)
             if ended := self._folder.ended():
                 if not ended.refusal:
-                    self._attempt.report(_running(started))
+                    self._attempt.report(self._running(started))
                 return self._outcome(ended)
-            self._attempt.report(_running(started))
+            self._attempt.report(self._running(started))
             if not lives:
                 return self._lost()
             self._signal(started.group)
@@ -107,6 +106,12 @@ class LocalRun(Run):
         if self._folder.has(supervisor.ENDED):
             return False
         return await asyncio.to_thread(supervisor.lingers, started.group, started.session, if_unsure=False)
+
+    def _running(self, started: Started) -> Progress:
+        details = {"pid": str(started.group)}
+        if start := self._folder.warmth():
+            details["start"] = start.how
+        return Progress(started_at=started.at, details=details)
 
     def _signal(self, group: int) -> None:
         if self._kill_at is not None and time.monotonic() > self._kill_at:
@@ -149,6 +154,7 @@ class LocalRun(Run):
             "environment": caller.environment,
             "umask": caller.umask,
             "properties": format_properties(properties).encode(),
+            "warm": warmth.plan(self._attempt, caller, command),
         }
 
     def _hear(self, bell: int) -> None:
@@ -163,10 +169,6 @@ class LocalRun(Run):
         finally:
             timer.cancel()
         self._news.clear()
-
-
-def _running(started: Started) -> Progress:
-    return Progress(started_at=started.at, details={"pid": str(started.group)})
 
 
 def _signal_name(number: int) -> str:

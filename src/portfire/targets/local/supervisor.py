@@ -5,6 +5,8 @@ Run as a script, with the standard library alone, in the attempt's folder. It in
 process ids. `STARTED` is on disk before spark-submit runs. Hence a free lock with no `STARTED` means that
 nothing ran and nothing will, and a free lock with no `ENDED` means that the exit code is lost.
 
+For a job that can be warm, an attendant takes spark-submit's place, and becomes it if no engine takes the job.
+
 A later version of the server may adopt a run, so these names and records must stay readable.
 """
 
@@ -15,7 +17,10 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import Any, NoReturn, TypedDict
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
+
+if TYPE_CHECKING:
+    from portfire.driver.warm.messages import Plan
 
 LOCK = "lock"
 BELL = "bell"
@@ -26,6 +31,8 @@ STOPPED = "stopped"
 """Made by the server before it ends the job."""
 SIGNALLED = "signalled"
 """Made by the server before it passes on a signal."""
+WARMTH = "warmth"
+"""How the job started, and on an engine the group and session of its Python."""
 PROPERTIES = "spark.properties"
 
 GRACE_SECONDS = 10
@@ -39,6 +46,8 @@ class Launch(TypedDict):
     environment: dict[bytes, bytes]
     umask: int
     properties: bytes
+    warm: "Plan | str"
+    """Or why it starts cold."""
 
 
 def lingers(group: int, session: int, if_unsure: bool) -> bool:
@@ -107,9 +116,11 @@ def _supervise(launch: Launch) -> dict[str, Any]:
     stopped = os.path.exists(STOPPED) or (code != 0 and os.path.exists(SIGNALLED))
     if code or stopped:
         # A Python driver outlives its JVM, and must not run beside a retry.
-        if not stopped:
-            send(group, signal.SIGTERM)
-        _clear(group)
+        groups = [(group, os.getsid(0)), *_group_on_engine()]
+        for each, session in groups:
+            if not stopped and (each == group or lingers(each, session, if_unsure=True)):
+                send(each, signal.SIGTERM)
+            _clear(each, session)
     return {"code": code, "stopped": stopped, "refusal": refusal}
 
 
@@ -122,9 +133,9 @@ def _become_job(launch: Launch, complain: int) -> NoReturn:
                 signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         _record(STARTED, group=os.getpid(), session=os.getsid(0), supervisor=os.getppid())
-        os.umask(launch["umask"])
-        os.chdir(launch["folder"])
-        os.execve(launch["command"][0], launch["command"], launch["environment"])
+        plan = launch.get("warm", "its server is of an earlier version")
+        _note(how=f"cold, since {plan if isinstance(plan, str) else _attend(plan, launch)}")
+        _become(launch["command"], launch)
     except OSError as error:
         path = os.fsencode(error.filename or launch["command"][0])
         os.write(complain, path + f": {error.strerror}".encode())
@@ -132,10 +143,49 @@ def _become_job(launch: Launch, complain: int) -> NoReturn:
         os._exit(127)
 
 
-def _clear(group: int) -> None:
+def _become(command: list[bytes], launch: Launch) -> NoReturn:
+    os.umask(launch["umask"])
+    os.chdir(launch["folder"])
+    os.execve(command[0], command, launch["environment"])
+
+
+def _attend(plan: "Plan", launch: Launch) -> str:
+    """Ends as the job does on an engine, or returns why it must start cold."""
+    sys.path.append(os.path.normpath(os.path.join(__file__, *[os.pardir] * 4)))
+    from portfire.driver.warm.attendant import attend
+    from portfire.driver.warm.choosing import Cold
+
+    # A host that has gone must be an error to handle, not the end of this process.
+    signal.signal(signal.SIGPIPE, lambda *_: None)
+    try:
+        code = attend(plan, lambda command: _become([*map(os.fsencode, command)], launch), _note)
+    except Cold as reason:
+        return str(reason)
+    if code < 0:
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)
+
+
+def _note(**facts: object) -> None:
+    with suppress(OSError):
+        with open(f"{WARMTH}.new", "w") as file:
+            json.dump(facts, file)
+        os.rename(f"{WARMTH}.new", WARMTH)
+
+
+def _group_on_engine() -> list[tuple[int, int]]:
+    with suppress(OSError, KeyError), open(WARMTH) as file:
+        facts = json.load(file)
+        return [(facts["group"], facts["session"])]
+    return []
+
+
+def _clear(group: int, session: int) -> None:
     """Gives what is left of the group time to tidy up, then kills it."""
     deadline, pause = time.monotonic() + GRACE_SECONDS, 0.005
-    while lingers(group, os.getsid(0), if_unsure=True):
+    while lingers(group, session, if_unsure=True):
         if (overdue := time.monotonic() - deadline) > 0:
             send(group, signal.SIGKILL)
             if overdue > 1:  # beyond killing, or zombies that cannot be told apart without `ps`

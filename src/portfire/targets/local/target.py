@@ -10,6 +10,7 @@ from portfire.spec import policy
 from portfire.spec.files import path_of, scheme
 from portfire.spec.installation import Submitter
 from portfire.spec.job import DEFAULT, JobSpec, Json
+from portfire.spec.lingering import most_engines
 from portfire.spec.settings import TargetSettings
 from portfire.targets.base import Runner, Target
 from portfire.targets.local import cluster_mode
@@ -52,6 +53,7 @@ class LocalTarget(Target):
         return replace(spec, place=spec.place | place, spark_version=installed)
 
     def access(self, spec: JobSpec, by: Submitter) -> bytes:
+        most_engines(by.environment)  # a bad value is refused here, where it can be said
         return Caller.of(spec, by).packed()
 
     def check(self, spec: JobSpec) -> None:
