@@ -21,7 +21,7 @@ def compare(folder, rounds):
             output, errors = start().communicate()
             assert output.endswith(ANSWER), errors
 
-        through_portfire = timed(answered, lambda: user.start("submit", "job.py"))
+        through_portfire = timed(answered, lambda: user.start("submit", "--cold", "job.py"))
 
         def with_no_server():
             user.run("stop")
@@ -29,5 +29,5 @@ def compare(folder, rounds):
 
         spark_submit = timed(answered, lambda: bare(user, "job.py"))
         baseline, cold, warm = medians(rounds, spark_submit, with_no_server, through_portfire)
-    yield Comparison("A local job, server running", warm, baseline, slower_by=1.1)
+    yield Comparison("A cold local job, server running", warm, baseline, slower_by=1.1)
     yield Comparison("The same with no server yet", cold, baseline, slower_by=1.1)

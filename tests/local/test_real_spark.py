@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.local.tools import INSTALLED_SPARK, bare, processes, start_record
+from tests.local.tools import INSTALLED_SPARK, bare, processes, sessions
 from tests.testbed import spark_home
 from tests.user import eventually
 
@@ -133,18 +133,19 @@ def test_ctrl_c_does_what_it_does_to_spark_submit(user):
     theirs = interrupted(bare(user, "busy.py"))
     assert interrupted(user.start("submit", "busy.py", start_new_session=True)) == theirs == 130
     assert [job["state"] for job in user.json("jobs")] == ["killed"]
-    eventually(lambda: not processes(start_record(user.home)["session"]), timeout=10)
+    eventually(lambda: not any(map(processes, sessions(user.home))), timeout=10)
 
 
-def test_kill_leaves_no_jvm_driver_or_worker(user):
+@pytest.mark.parametrize("options", [[], pytest.param(["--cold"], marks=pytest.mark.slow)])
+def test_kill_leaves_no_jvm_driver_or_worker(user, options):
     user.write("busy.py", BUSY)
-    job = user.submit("busy.py")
+    job = user.submit(*options, "busy.py")
     eventually((user.folder / "working").exists, timeout=120)
-    session = start_record(user.home)["session"]
-    assert len(processes(session)) >= 4
+    its_own = sessions(user.home)
+    assert sum(len(processes(session)) for session in its_own) >= 4
     user.run("kill", job)
     user.until(job, state="killed", exit_code=143)
-    eventually(lambda: not processes(session), timeout=3)
+    eventually(lambda: not any(map(processes, its_own)), timeout=3)
 
 
 @pytest.mark.slow

@@ -44,6 +44,12 @@ def start_record(folder):
     return json.loads(eventually(lambda: next(folder.rglob("started"), None)).read_text())
 
 
+def sessions(folder):
+    """Those of the one run below `folder`: its supervisor's, and its engine's if it has one."""
+    records = [start_record(folder), json.loads(next(folder.rglob("warmth")).read_text())]
+    return {record["session"] for record in records if "session" in record}
+
+
 def processes(session):
     """The live processes of a session, which holds Spark's Python workers as well as the job's group."""
     table = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "stat="], text=True)

@@ -1,6 +1,7 @@
 """`engines`, and their part in `stop`."""
 
 import time
+from typing import Any
 
 import click
 
@@ -17,7 +18,7 @@ def engines(as_json: bool) -> None:
     """List the warm engines."""
     from portfire.driver.warm.folder import LEAVE, TURN, engines_in
 
-    found = []
+    found: list[dict[str, Any]] = []
     for engine in engines_in(str(Home.of_user().engines)):
         about, busy = engine.about(), engine.is_locked(TURN)
         state = "busy" if busy else "leaving" if engine.has(LEAVE) else "idle"

@@ -36,7 +36,7 @@ class Ahead:
             conf.set(key, value)
         context = java_class(jvm, "org.apache.spark.api.java.JavaSparkContext")(conf)
         spark = context.sc()
-        self._files = spark.env().driverTmpDir().get()
+        self._files = java_class(jvm, "org.apache.spark.SparkFiles").getRootDirectory()
         connectors = []
         if spark.ui().isDefined():
             connectors = list(spark.ui().get().serverInfo().get().server().getConnectors())

@@ -1,4 +1,4 @@
-"""Takes spark-submit's place for a job that an engine runs: it has the job's output, signals and exit code."""
+"""Takes spark-submit's place for a job on an engine: it has the job's output, signals and exit code."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _PIECE_BYTES = 1 << 16
 def attend(plan: Plan, become: keeper.Become, record: Callable[..., None]) -> int:
     """Runs the job, and returns the code that spark-submit would end with: negative for a signal.
 
-    Raises `Cold` only if none of the job's code has run. `record` is told how it started, and of its processes.
+    Raises `Cold` only if none of the job's code has run. `record` is told how and where it runs.
     """
     for _ in range(_TRIES):
         with ExitStack() as held:

@@ -61,7 +61,8 @@ class Guest:
         scripts.run_script(self._submission.script, self._submission.job["arguments"])
 
     def _intercept(self) -> None:
-        launch, make = java_gateway.launch_gateway, SparkContext._initialize_context
+        launch: Any = java_gateway.launch_gateway
+        make = SparkContext._initialize_context
         set_property, start_server = SparkContext.setSystemProperty, accumulators._start_update_server
         public_port = os.environ[PORT]
 
@@ -69,7 +70,6 @@ class Guest:
             if os.environ.get(PORT) == public_port and conf is not None:
                 self._need_new_jvm(settings.read_once(self._own_keys(dict(conf.getAll()))))
             if os.environ.get(PORT) != public_port:
-                self._borrowed = True
                 return launch(conf, *arguments, **options)
             os.environ[PORT] = str(self._port)
             try:
@@ -106,7 +106,8 @@ class Guest:
         return [key for key, value in asked.items() if launched.get(key) != value]
 
     def _need_new_jvm(self, key: str | None) -> None:
-        if key and not (self._is_first or self._borrowed or SparkContext._gateway):
+        is_free_to_choose = os.getpid() == self._pid and not (self._borrowed or SparkContext._gateway)
+        if key and is_free_to_choose and not self._is_first:
             note(self._engine, borrowed=f"its code sets {key}, which only a new JVM takes")
             loans.borrow(self._engine, self._submission.job, self._submission.name, self._folder, self._umask)
             self._borrowed = True
@@ -141,9 +142,9 @@ class Guest:
                 stop, self._put_off = self._put_off, None
                 if stop:
                     stop()
-        if command[0] == "c" and (_LASTING_CALL.match(command) or _LASTING_TEXT.search(command)):
-            if not (self._ahead and self._ahead.is_own_call(command)):
-                self._spoil("it used a stream, a jar, JDBC or reflection")
+        lasts = command[0] == "c" and (_LASTING_CALL.match(command) or _LASTING_TEXT.search(command))
+        if lasts and not (self._ahead and self._ahead.is_own_call(command)):
+            self._spoil("it used a stream, a jar, JDBC or reflection")
 
     def _reached(self, name: str) -> None:
         if not (self._borrowed or self._spoiled):

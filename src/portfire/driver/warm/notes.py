@@ -1,4 +1,4 @@
-"""What a job's processes tell the host. A file reaches it from any fork, whatever descriptors that has closed."""
+"""What a job's processes tell the host. A file reaches it from any fork, whatever that has closed."""
 
 from __future__ import annotations
 

@@ -6,6 +6,8 @@ import os
 import re
 from typing import Iterable, Mapping
 
+from portfire.driver.settings import scope
+
 _READ_ONCE = re.compile(
     r"""spark\.(
         authenticate | ssl\. | kerberos\. | security\. | plugins | connect\. | log\.structuredLogging
@@ -34,7 +36,7 @@ def read_once(keys: Iterable[str]) -> str | None:
 
 
 def lasting(settings: Mapping[str, str]) -> str | None:
-    """A setting after which a JVM cannot be proved clean: it has locks, or static state that is not Spark's."""
+    """A setting after which a JVM cannot be proved clean: it may hold locks, or foreign static state."""
     for key, value in settings.items():
         if value and (key in _OWN_CLASSES or key.startswith("spark.sql.catalog.")):
             return key
@@ -50,9 +52,7 @@ def is_discreet(settings: Mapping[str, str]) -> bool:
 
 def varies_by_job(key: str) -> bool:
     """Whether spark-submit only passes the setting on, and Spark reads it afresh for each context."""
-    return key.startswith(("spark.app.name", "spark.sql.", "spark.default.parallelism")) and not read_once(
-        [key]
-    )
+    return key in ("spark.app.name", "spark.default.parallelism") or scope(key) == "session"
 
 
 def stamp(path: str) -> list[int]:

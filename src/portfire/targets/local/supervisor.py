@@ -5,7 +5,7 @@ Run as a script, with the standard library alone, in the attempt's folder. It in
 process ids. `STARTED` is on disk before spark-submit runs. Hence a free lock with no `STARTED` means that
 nothing ran and nothing will, and a free lock with no `ENDED` means that the exit code is lost.
 
-For a job that can be warm, an attendant takes spark-submit's place, and becomes it if no engine takes the job.
+For a job that can be warm, an attendant stands in for spark-submit, and becomes it if no engine will do.
 
 A later version of the server may adopt a run, so these names and records must stay readable.
 """
