@@ -6,6 +6,7 @@ from pathlib import Path
 from portfire.errors import InvalidInput
 
 MAX_TEXT_BYTES = 4 << 20
+BUCKET_SCHEMES = ("s3", "s3a", "gs", "abfs", "abfss")
 FILE_LISTS = ("spark.jars", "spark.files", "spark.archives", "spark.submit.pyFiles")
 """The settings that list a job's dependencies."""
 

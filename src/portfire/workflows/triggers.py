@@ -10,11 +10,10 @@ from msgspec.structs import fields, replace
 
 from portfire.errors import InvalidInput
 from portfire.spec import units
+from portfire.spec.files import BUCKET_SCHEMES
 
 if TYPE_CHECKING:
     from portfire.spec.cron import Ticks
-
-BUCKET_SCHEMES = ("s3", "s3a", "gs", "abfs", "abfss")
 
 _OF_A_SCHEDULE = ("cron", "time_zone")
 _LONGEST_PATTERN = 500
@@ -30,6 +29,8 @@ class Trigger(Struct, omit_defaults=True, rename="camel"):
     """A folder or a bucket's prefix. Once checked, it is absolute and has no `/` at its end."""
     pattern: str | None = None
     ignore: list[str] = []
+    outputs: list[str] | None = None
+    """What the runs write within `files`. If it is not stated, it is inferred."""
     marker: str | None = None
     """The name of the file that says that another is complete. `*` stands for the other's name."""
     unchanged_for: str | None = None
@@ -98,9 +99,12 @@ def _check_durations(trigger: Trigger, at: str) -> None:
 
 
 def _check_names(trigger: Trigger, at: str) -> None:
-    if len(trigger.ignore) > _MOST_IGNORED:
-        raise InvalidInput(f"{at}.ignore has more than the limit of {_MOST_IGNORED} patterns")
-    for field, pattern in [("pattern", trigger.pattern), *(("ignore", each) for each in trigger.ignore)]:
+    from portfire.workflows.triggering.names import is_temporary
+
+    skipped = [("ignore", each) for each in trigger.ignore] + [("outputs", each) for each in trigger.outputs or ()]
+    if len(skipped) > _MOST_IGNORED:
+        raise InvalidInput(f"{at} has more than the limit of {_MOST_IGNORED} patterns in ignore and outputs")
+    for field, pattern in [("pattern", trigger.pattern), *skipped]:
         if pattern is None:
             continue
         if len(pattern) > _LONGEST_PATTERN:
@@ -111,6 +115,8 @@ def _check_names(trigger: Trigger, at: str) -> None:
             raise InvalidInput(f"{at}.{field} is {pattern!r}, but the only wildcards are *, **, ? and [...]")
     if trigger.pattern and trigger.pattern.endswith("/"):
         raise InvalidInput(f"{at}.pattern must match files; write {trigger.pattern}**")
+    if trigger.pattern and any(map(is_temporary, trigger.pattern.split("/"))):
+        raise InvalidInput(f"{at}.pattern is {trigger.pattern!r}, but hidden and temporary names start no run")
     marker = trigger.marker
     if marker is not None and (marker == "*" or not re.fullmatch(r"(?=.)[^*/$]*\*?[^*/$]*", marker[:256])):
         raise InvalidInput(

@@ -1,0 +1,1 @@
+"""Watches schedules, folders and buckets, and starts the runs of deployed workflows."""

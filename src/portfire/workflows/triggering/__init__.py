@@ -1,0 +1,1 @@
+"""Which files and times call for a run of a deployed workflow."""
