@@ -41,6 +41,23 @@ def node_cluster(tmp_path_factory):
     yield from _cluster("node", tmp_path_factory)
 
 
+@pytest.fixture(scope="module")
+def s3():
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield boto3.client(
+        "s3",
+        endpoint_url="http://{}:{}".format(*server.get_host_and_port()),
+        region_name="us-east-1",
+        aws_access_key_id="dummy",
+        aws_secret_access_key="dummy-secret",
+    )
+    server.stop()
+
+
 @pytest.fixture
 def space(api_cluster):
     return Space(api_cluster)

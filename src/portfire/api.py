@@ -148,6 +148,7 @@ class ServerStatus(Struct):
     pid: int
     private: bool
     unfinished_jobs: int
+    active_triggers: int = 0
 
 
 class Problem(Struct):

@@ -2,9 +2,7 @@ import base64
 import os
 import re
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 from portfire.errors import InvalidInput, PortfireError
 from tests.builder.jobs import Built, K, job
@@ -83,20 +81,6 @@ def test_nothing_is_uploaded_offline_or_for_a_job_that_is_refused(large, tmp_pat
 def test_large_files_need_somewhere_to_go(large, conf, message):
     with pytest.raises(InvalidInput, match=message):
         large(conf)
-
-
-@pytest.fixture(scope="module")
-def s3():
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    yield boto3.client(
-        "s3",
-        endpoint_url="http://{}:{}".format(*server.get_host_and_port()),
-        region_name="us-east-1",
-        aws_access_key_id="dummy",
-        aws_secret_access_key="dummy-secret",
-    )
-    server.stop()
 
 
 def s3a(s3, prefix="spark.hadoop.fs.s3a"):

@@ -60,6 +60,8 @@ def stop() -> None:
         f"; retries and time-outs of {server.unfinished_jobs} unfinished job(s) await the next command"
     )
     say(f"the server has stopped{unattended if server.unfinished_jobs else ''}")
+    if server.active_triggers:
+        say(f"{server.active_triggers} trigger(s) start no runs until a command starts the next server")
 
 
 def _address(text: str) -> tuple[str, int]:

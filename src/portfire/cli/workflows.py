@@ -2,7 +2,7 @@
 
 import click
 
-from portfire.cli import planning, running
+from portfire.cli import planning, running, triggers
 
 
 @click.group()
@@ -10,5 +10,5 @@ def workflow() -> None:
     """Plan, run and deploy graphs of steps."""
 
 
-for _command in (running.run, planning.plan, running.list_runs):
+for _command in (running.run, planning.plan, running.list_runs, *triggers.COMMANDS):
     workflow.add_command(_command)

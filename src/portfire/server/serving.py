@@ -24,6 +24,7 @@ from portfire.operator.options import Options
 from portfire.server import routes, run_routes
 from portfire.server.queueing import Queueing
 from portfire.server.tenure import Tenure
+from portfire.server.trigger_routes import TriggerRoutes
 from portfire.spec.settings import TargetKind
 from portfire.store.store import Store
 from portfire.targets import target_of
@@ -119,6 +120,10 @@ async def _serve(
             log.info("probes and metrics are on http://%s:%d", *runner.addresses[0][:2])
         api = routes.application(engine, tenure, queueing)
         api.add_routes(run_routes.routes(engine, conductor, queueing))
+        triggers = TriggerRoutes(engine, conductor, queueing)
+        api.add_routes(triggers.routes())
+        tenure.active_triggers = triggers.active_triggers
+        stack.push_async_callback(triggers.close)
         if operator:
             api.middlewares.append(_jobs_need_the_lead(operator, engine))
         await web.SockSite(await _runner(api, stack), listener, backlog=1024).start()

@@ -16,7 +16,8 @@ from portfire.engine.waiting import within
 class Tenure:
     def __init__(self, engine: Engine, idle_seconds: float | None) -> None:
         """A server with `idle_seconds` is a private one."""
-        self.duties: list[Callable[[], bool]] = [lambda: engine.busy]
+        self.active_triggers: Callable[[], int] = lambda: 0
+        self.duties: list[Callable[[], bool]] = [lambda: engine.busy, lambda: self.active_triggers() > 0]
         """A private server stays while any of these holds."""
         self._engine = engine
         self._idle_seconds = idle_seconds
@@ -28,7 +29,7 @@ class Tenure:
 
     def status(self) -> ServerStatus:
         unfinished = sum(not job.finished for job in self._engine.active_jobs)
-        return ServerStatus(os.getpid(), self._idle_seconds is not None, unfinished)
+        return ServerStatus(os.getpid(), self._idle_seconds is not None, unfinished, self.active_triggers())
 
     def end(self) -> None:
         self._over.set()

@@ -3,9 +3,20 @@
 Records are the scheduler's own structs as JSON. What queries filter on is repeated in columns.
 """
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
 
-REVISION = "2"
+REVISION = "3"
 
 metadata = MetaData()
 
@@ -64,4 +75,35 @@ blueprints = Table(
     metadata,
     Column("digest", String, primary_key=True),
     Column("content", LargeBinary, nullable=False),
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("record", LargeBinary, nullable=False),
+)
+
+deployed = Table(
+    "deployed",
+    metadata,
+    Column("name", ForeignKey("deployments.name", ondelete="CASCADE"), primary_key=True),
+    Column("blueprint", LargeBinary, nullable=False),
+    Column("access", LargeBinary, nullable=False),
+)
+
+# The latest version of each file that a trigger has seen, and the due times that have no run yet.
+arrivals = Table(
+    "arrivals",
+    metadata,
+    Column("workflow", ForeignKey("deployments.name", ondelete="CASCADE"), primary_key=True),
+    Column("trigger", String, primary_key=True),
+    Column("subject", LargeBinary, primary_key=True),
+    Column("version", String, nullable=False),
+    Column("arrived", Float, nullable=False),
+    Column("size", Integer),
+    Column("stamp", String, nullable=False),
+    Column("fate", String, nullable=False),
+    Index("arrivals_by_fate", "workflow", "fate", "arrived"),
+    sqlite_with_rowid=False,
 )

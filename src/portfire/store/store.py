@@ -26,7 +26,7 @@ class Batch:
         self.checkpoints: dict[tuple[str, int], bytes] = {}
         self.forgotten: set[str] = set()
         """Deleted before anything else is written."""
-        self.others: dict[Hashable, tuple[sa.Executable, dict[str, Any]]] = {}
+        self.others: dict[Hashable, tuple[sa.Executable, dict[str, Any] | list[dict[str, Any]]]] = {}
         """Statements for the tables that are not about jobs, by the row that each changes."""
         self.erases = False
         """Whether one of those erases a caller's access."""
@@ -144,6 +144,10 @@ class Store:
         """The latest attempts, oldest first."""
         records = self.read(_READ_HISTORY.order_by(attempts.c.number.desc()).limit(limit), job=job_id)
         return [json.decode(record, type=Attempt) for record in reversed(records)]
+
+    def rows(self, query: sa.Executable, **parameters: object) -> Sequence[Any]:
+        with failures_of(self._path), self._engine.connect() as connection:
+            return connection.execute(query, parameters).all()
 
     def read(self, query: sa.Executable, **parameters: object) -> Sequence[bytes]:
         with failures_of(self._path), self._engine.connect() as connection:

@@ -71,7 +71,7 @@ def checked(trigger: Trigger, name: str, workflow_folder: str, where: str) -> Tr
     scheduled = trigger.cron is not None
     for field in fields(trigger):
         if (
-            getattr(trigger, field.name) not in (None, False, [])
+            getattr(trigger, field.name) != getattr(Trigger(), field.name)
             and (field.name in _OF_A_SCHEDULE) != scheduled
         ):
             raise InvalidInput(
@@ -101,7 +101,9 @@ def _check_durations(trigger: Trigger, at: str) -> None:
 def _check_names(trigger: Trigger, at: str) -> None:
     from portfire.workflows.triggering.names import is_temporary
 
-    skipped = [("ignore", each) for each in trigger.ignore] + [("outputs", each) for each in trigger.outputs or ()]
+    skipped = [("ignore", each) for each in trigger.ignore] + [
+        ("outputs", each) for each in trigger.outputs or ()
+    ]
     if len(skipped) > _MOST_IGNORED:
         raise InvalidInput(f"{at} has more than the limit of {_MOST_IGNORED} patterns in ignore and outputs")
     for field, pattern in [("pattern", trigger.pattern), *skipped]:
@@ -116,7 +118,9 @@ def _check_names(trigger: Trigger, at: str) -> None:
     if trigger.pattern and trigger.pattern.endswith("/"):
         raise InvalidInput(f"{at}.pattern must match files; write {trigger.pattern}**")
     if trigger.pattern and any(map(is_temporary, trigger.pattern.split("/"))):
-        raise InvalidInput(f"{at}.pattern is {trigger.pattern!r}, but hidden and temporary names start no run")
+        raise InvalidInput(
+            f"{at}.pattern is {trigger.pattern!r}, but hidden and temporary names start no run"
+        )
     marker = trigger.marker
     if marker is not None and (marker == "*" or not re.fullmatch(r"(?=.)[^*/$]*\*?[^*/$]*", marker[:256])):
         raise InvalidInput(

@@ -71,12 +71,16 @@ class Bucket(Place):
             yield
         except Exception as error:  # each store, and each source of credentials, has errors of its own
             cause = buckets.cause(error)
-            secret = (value for name, value in self._access.options.items() if name.endswith(("key", "secret")))
+            secret = (
+                value for name, value in self._access.options.items() if name.endswith(("key", "secret"))
+            )
             for value in filter(None, (*(self._access.keys or ()), *secret)):
                 cause = cause.replace(value, MASK)
-            raise Unreachable(f"cannot read {self._uri}: {' '.join(mask_text(cause).split())[:600]}") from None
+            raise Unreachable(
+                f"cannot read {self._uri}: {' '.join(mask_text(cause).split())[:600]}"
+            ) from None
 
 
 def _stamp(entry: "ObjectMeta") -> str:
-    """Without the time, and the tag's quotes, which a listing and a look at one object may give differently."""
+    """Without the time and the tag's quotes, in which a listing and a look at one object may differ."""
     return "{} {}".format(entry["size"], (entry["e_tag"] or "").strip('"'))

@@ -32,9 +32,11 @@ class Folder(Place):
         self._root = root.rstrip("/") + "/"
         self._selection = selection
         self._listings: dict[str, _Listing] = {}
+        self._missed: set[str] = set()
+        """Files that were asked for and not found. They are news if they come back, though unchanged."""
 
     def changes(self, also: Collection[str] = (), thorough: bool = True) -> Iterator[File]:
-        self.problem = None
+        self.problem, self.stirring = None, False
         listings, folders, count = {}, [""], 0
         while folders:
             folder = folders.pop()
@@ -49,7 +51,13 @@ class Folder(Place):
             if (count := count + len(listing.names) + 1) > MAX_FILES:
                 raise too_many(self._root)
         self._listings = listings
-        yield from (_file(path, status) for path in also if (status := self._status(path)))
+        if thorough:
+            self._missed.clear()
+        for path in also:
+            if status := self._status(path):
+                yield _file(path, status)
+            else:
+                self._missed.add(path)
 
     def marked(self, file: File) -> bool:
         """A marker that is older than the file's last write was for an earlier version."""
@@ -64,10 +72,13 @@ class Folder(Place):
         status = self._status(path)
         return _stamp(status) if status else None
 
-    def _list(self, folder: str, left_out: Collection[str], thorough: bool) -> Generator[File, None, _Listing]:
+    def _list(
+        self, folder: str, left_out: Collection[str], thorough: bool
+    ) -> Generator[File, None, _Listing]:
         before, status = self._listings.get(folder), os.stat(self._root + folder)
         if before and before.stamp == _stamp(status) and not thorough:
             return before
+        self.stirring |= not before or before.stamp != _stamp(status)
         steady = abs(time.time() - status.st_ctime) > _TICK
         listing = _Listing(_stamp(status) if steady else None, [], array("q"), array("q"))
         known = dict(zip(before.names, before.stamps, strict=True)) if before else {}
@@ -86,7 +97,7 @@ class Folder(Place):
                     if not (found := self._status(path)):
                         continue
                     stamp = hash((found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-                    if stamp != was and path not in left_out:
+                    if (stamp != was or path in self._missed) and path not in left_out:
                         yield _file(path, found)
                 listing.names.append(name)
                 listing.stamps.append(stamp or _NOT_TAKEN)

@@ -22,6 +22,8 @@ class Unreachable(PortfireError):
 class Place(ABC):
     problem: str | None = None
     """Why the last listing left something out."""
+    stirring = False
+    """Whether the last listing found a folder changed, though perhaps by no file that counts."""
 
     @abstractmethod
     def changes(self, also: Collection[str] = (), thorough: bool = True) -> Iterator[File]:

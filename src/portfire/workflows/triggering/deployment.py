@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct, json
 
 from portfire.workflows.blueprint import Blueprint
+from portfire.workflows.triggering.settling import File
+from portfire.workflows.triggers import Trigger
 
 Fate = Literal["existing", "waiting", "started", "refused", "own"]
 """An `existing` file was there before its trigger. An `own` path is one that a run writes to."""
@@ -35,7 +37,7 @@ class Deployment(Struct, kw_only=True):
     """Why it has paused itself."""
 
 
-class Arrival(Struct, omit_defaults=True, array_like=True):
+class Arrival(Struct):
     """A version of a file, or a time that is due."""
 
     trigger: str
@@ -60,6 +62,12 @@ def subject_of(place: str | None, path: str) -> bytes:
     return f"{(place or '').rstrip('/')}/{path}".encode(errors="surrogateescape")
 
 
+def arrival_of(name: str, trigger: Trigger, file: File) -> Arrival:
+    return Arrival(
+        name, subject_of(trigger.files, file.path), file.version, file.arrived, file.size, file.stamp
+    )
+
+
 def usual_max_runs(blueprint: Blueprint, cores: int) -> int:
-    """A run on this machine uses every core, and taking turns on a hot engine is quicker than sharing them."""
+    """A run on this machine uses every core, and taking turns on a hot engine is quicker."""
     return max(cores // 2, 1) if any(base.here for base in blueprint.bases) else _ELSEWHERE

@@ -25,12 +25,6 @@ class Deploy(Struct):
     """Whether it may take the place of another file's workflow."""
 
 
-class Named(Struct):
-    name: str
-    request: str = ""
-    """Tells a request that is repeated from a second one."""
-
-
 class Backfill(Struct):
     name: str
     trigger: str | None

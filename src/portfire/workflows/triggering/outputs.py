@@ -52,7 +52,9 @@ def _texts(blueprint: Blueprint) -> Iterator[str]:
         for text in _strings([step.arguments, step.values, step.session]):
             yield re.sub(r"^-{0,2}[\w.-]+=", "", text)
     for base in blueprint.bases:
-        yield from (value for key, value in base.spec.conf.items() if key.lower().endswith(("dir", "location")))
+        yield from (
+            value for key, value in base.spec.conf.items() if key.lower().endswith(("dir", "location"))
+        )
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Tells when a file is complete, by what has been seen of it. Its own times prove nothing: copies keep them."""
+"""Tells when a file is complete, by what has been seen of it, since a copy may keep its old times."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

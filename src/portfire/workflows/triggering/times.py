@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from portfire.errors import InvalidInput
 from portfire.spec.cron import Ticks
+from portfire.workflows.triggering.deployment import Arrival
 
 GRACE = 300
 """How late a time may be and still count as on time, so that a restart loses none."""
@@ -32,6 +33,10 @@ def written(ticks: Ticks, moment: int) -> str:
     return datetime.fromtimestamp(moment, ticks.zone).isoformat()
 
 
+def arrival_at(trigger: str, ticks: Ticks, moment: int) -> Arrival:
+    return Arrival(trigger, written(ticks, moment).encode(), arrived=moment)
+
+
 def bound(text: str, option: str, zone: tzinfo) -> int:
     """The value of `--from` or `--to`. A date stands for the whole day."""
     try:
@@ -43,4 +48,7 @@ def bound(text: str, option: str, zone: tzinfo) -> int:
             f"{option} is {text[:100]!r}, but must be a date or time such as 2026-03-01 or 2026-03-01T14:30"
         ) from None
     whole_day = option == "--to" and bool(re.fullmatch("[0-9-]{8,10}", text))
-    return int((moment.replace(tzinfo=moment.tzinfo or zone) + timedelta(days=whole_day)).timestamp()) - whole_day
+    return (
+        int((moment.replace(tzinfo=moment.tzinfo or zone) + timedelta(days=whole_day)).timestamp())
+        - whole_day
+    )
