@@ -180,7 +180,7 @@ def test_a_daily_time_comes_once_on_the_days_that_clocks_change():
 
 
 def simulate(arrivals, feeds, slots=2, seconds=5, until=20_000):
-    """How many runs there were, and whether the guard stopped them. A run writes `feeds` files near its end."""
+    """How many runs there were, and whether the guard stopped them. Each writes `feeds` files."""
     guard, live, waiting, runs = Feedback(shortest_rest=4), {}, 0, 0
     for now in range(until):
         new = arrivals(now) + feeds * sum(end == now for end in live.values())

@@ -24,7 +24,7 @@ def uses(blueprint: Blueprint) -> Iterator[tuple[Step, set[str]]]:
 
 
 def filled(blueprint: Blueprint, facts: Facts) -> Blueprint:
-    known = _by_name(facts)
+    known = by_name(facts)
     for fact, step in facts_needed(blueprint).items():
         if fact not in known:
             fileless = fact.startswith("file") and facts.file is None
@@ -65,7 +65,7 @@ def _templates(spec: JobSpec, file: str) -> dict[str, str]:
     return {key: spec.conf[key] for key, origin in spec.origins.items() if origin.startswith(f"{file}:")}
 
 
-def _by_name(facts: Facts) -> dict[str, str]:
+def by_name(facts: Facts) -> dict[str, str]:
     file, size = facts.file or "", "" if facts.file_size is None else str(facts.file_size)
     values = (facts.run, facts.scratch, facts.time, facts.time[:10], file, file.rpartition("/")[2], size)
     return {name: value for name, value in zip(FACTS, values, strict=True) if value}

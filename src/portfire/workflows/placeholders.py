@@ -40,7 +40,7 @@ def literal(text: str) -> str:
 
 
 def facts_in(value: Value) -> set[str]:
-    return {name for text in _texts(value) if "${" in text for name in _IN_TEMPLATE.findall(text)} - {"$"}
+    return {name for text in texts_in(value) if "${" in text for name in _IN_TEMPLATE.findall(text)} - {"$"}
 
 
 def finished(template: str, facts: Mapping[str, str]) -> str:
@@ -129,9 +129,9 @@ def _as_text(value: Value, name: str, where: str) -> str:
     return ",".join(items)
 
 
-def _texts(value: Value) -> Iterator[str]:
+def texts_in(value: Value) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
+            yield from texts_in(inner)

@@ -98,7 +98,7 @@ class Dispatcher:
         if names.spark_can_read(file):
             return file
         if not file.startswith("/") or not all(base.here for base in self._deployed.blueprint.bases):
-            raise InvalidInput("Spark would misread its name; rename it without * ? [ ] { } \\ or :")
+            raise InvalidInput("Spark would misread its name; rename it without * ? [ ] { } or \\")
         link = self._deployed.home.run_folder(run_id) / "file" / names.readable_name(os.path.basename(file))
         try:
             link.parent.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,9 @@ def is_temporary(name: str) -> bool:
 
 
 def spark_can_read(path: str) -> bool:
-    return not _UNREADABLE.search(path)
+    """A colon does harm only in the name of a local file, from which that of its checksum is made."""
+    folder, _, name = path.rpartition("/")
+    return not _UNREADABLE.search(folder.replace(":", "") + name if path[0] == "/" else path.replace(":", ""))
 
 
 def readable_name(name: str) -> str:

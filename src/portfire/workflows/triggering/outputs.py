@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from portfire.workflows.blueprint import Blueprint, Facts
+from portfire.workflows.facts import by_name
+from portfire.workflows.placeholders import facts_in, finished, texts_in
 from portfire.workflows.triggering.names import folders_of
 from portfire.workflows.triggers import Trigger
 
@@ -12,7 +14,7 @@ Resolve = Callable[[str], str]
 """Follows the links in an absolute path."""
 
 _LEFT_BY_SPARK = ("spark-warehouse", "metastore_db", "derby.log")
-_NAMED_AFTER_A_RUN = re.compile(r"\$\{(file|fileName|run)\}")
+_OF_ONE_RUN = {"file", "fileName", "run"}
 
 
 def lasting(blueprint: Blueprint, trigger: Trigger, home: str, resolve: Resolve) -> list[str]:
@@ -34,35 +36,25 @@ def of_run(blueprint: Blueprint, trigger: Trigger, facts: Facts, resolve: Resolv
     """What is named after one run or its file, such as `${file}.parquet`."""
     if trigger.outputs is not None:
         return set()
-    file = facts.file or ""
-    values = {"file": file, "fileName": file.rpartition("/")[2], "run": facts.run}
-    values |= {"time": facts.time, "date": facts.time[:10]}
+    known = by_name(facts)
     texts = {
-        re.sub(r"\$\{(\w+)\}", lambda fact: values.get(fact[1]) or fact[0], text)
+        finished(text, known)
         for text in _texts(blueprint)
-        if _NAMED_AFTER_A_RUN.search(text)
+        if (used := facts_in(text)) & _OF_ONE_RUN and used <= known.keys()
     }
-    paths = _within({text for text in texts if "${" not in text}, blueprint, trigger, resolve)
-    inputs = _within({file}, blueprint, trigger, resolve)
+    paths = _within(texts, blueprint, trigger, resolve)
+    inputs = _within({facts.file or ""}, blueprint, trigger, resolve)
     return paths - inputs - {folder for path in inputs for folder in folders_of(path)}
 
 
 def _texts(blueprint: Blueprint) -> Iterator[str]:
     for step in blueprint.steps:
-        for text in _strings([step.arguments, step.values, step.session]):
+        for text in texts_in([step.arguments, step.values, step.session]):
             yield re.sub(r"^-{0,2}[\w.-]+=", "", text)
     for base in blueprint.bases:
         yield from (
             value for key, value in base.spec.conf.items() if key.lower().endswith(("dir", "location"))
         )
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
 
 
 def _within(texts: set[str], blueprint: Blueprint, trigger: Trigger, resolve: Resolve) -> set[str]:
