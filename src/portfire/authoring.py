@@ -5,7 +5,9 @@ A driver imports the workflow's file again to call its functions, so this needs 
 
 from __future__ import annotations
 
+import datetime
 import inspect
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -27,7 +29,7 @@ class Workflow:
         if "steps" in fields:
             raise TypeError("steps are added with script(), jar(), sql(), function() and @step")
         triggers = fields.pop("triggers", {})
-        self.document.update(self._spelt(fields))
+        self.document.update(self._written(fields))
         for trigger, own in triggers.items():
             self.trigger(trigger, **own)
 
@@ -76,12 +78,12 @@ class Workflow:
     def trigger(self, name: str, **fields: Any) -> None:
         if name in self.document["triggers"]:
             raise ValueError(f"there is already a trigger named {name}")
-        self.document["triggers"][name] = self._spelt(fields)
+        self.document["triggers"][name] = self._written(fields)
 
     def _add(self, name: str, fields: dict[str, Any]) -> str:
         if name in self.lines:
             raise ValueError(f"there is already a step named {name}, on line {self.lines[name]}")
-        self.document["steps"][name] = self._spelt(fields)
+        self.document["steps"][name] = self._written(fields)
         frame = sys._getframe()
         while frame.f_back and frame.f_globals is globals():
             frame = frame.f_back
@@ -97,6 +99,10 @@ class Workflow:
                 break
             inputs.append(parameter.name)
         return inputs
+
+    def _written(self, fields: dict[str, Any]) -> Any:
+        """A copy, so that a list or dict may be changed for the next step."""
+        return json.loads(json.dumps(self._spelt(fields), default=_plain, allow_nan=False))
 
     def _spelt(self, fields: Any) -> Any:
         if not isinstance(fields, dict):
@@ -115,3 +121,17 @@ class Workflow:
         if callable(step) and step not in self._names:
             raise ValueError(f"{getattr(step, '__name__', step)} is not a step of this workflow")
         return self._names[step] if callable(step) else step
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, range):
+        return list(value[:1_000_000])  # enough to be refused
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds():f}s"
+    raise TypeError(
+        f"a {type(value).__name__} cannot be part of a workflow; use text, numbers, lists and dicts"
+    )

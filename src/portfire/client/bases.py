@@ -59,20 +59,19 @@ class Bases:
             self._drafts[self._numbers[key]][1][source] = None
         return self._numbers[key]
 
-    def prepared(self, name: str, folder: Path, offline: bool) -> tuple[list[Base], list[dict[Path, str]]]:
+    def prepared(self, name: str, file: Path, offline: bool) -> tuple[list[Base], list[dict[Path, str]]]:
         """The bases, and for each the names under which its runner finds the steps' files."""
         bases, found_as = [], []
         for aim, sources in self._drafts:
             spec, names = aim.spec, dict[Path, str]()
             if not spec.application:
-                spec, names = carrying(spec, sources, folder, aim.here, self._home)
+                spec, names = carrying(spec, sources, file.parent, aim.here, self._home)
                 spec = spec.underlaid({"spark.app.name": name}, DEFAULT)
             done = prepare(spec, self._settings, self._by, offline)
             spec = done.spec.without(*OF_EACH_STEP)
-            if aim.here and (
-                unused := [key for key in (IMAGE, SERVICE_ACCOUNT) if ": " in spec.origins.get(key, "")]
-            ):
-                spec = spec.noting(*(f"{spec.origins[key]} has no effect on this machine" for key in unused))
+            for origin in (spec.origins.get(key, "") for key in (IMAGE, SERVICE_ACCOUNT)):
+                if aim.here and origin.startswith(f"{file}:"):
+                    spec = spec.noting(f"{origin} has no effect on this machine")
             bases.append(Base(done.target, done.settings.kind, spec, aim.here))
             found_as.append(names)
         return bases, found_as

@@ -54,7 +54,7 @@ def read_blueprint(
     }
     drafts = Bases(settings, by, home)
     steps = _steps(instances, Steps(definition, options, drafts, by))
-    bases, found_as = drafts.prepared(document.name, path.parent, offline)
+    bases, found_as = drafts.prepared(document.name, path, offline)
     blueprint = Blueprint(
         name=document.name,
         file=str(path),

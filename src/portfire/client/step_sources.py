@@ -35,7 +35,7 @@ class Sources:
         self._code: dict[tuple[object, ...], Code] = {}
 
     def code(
-        self, kind: Kind, path: Path, entry: str | None, inputs: int, names: list[str], where: str
+        self, kind: Kind, path: Path, entry: str | None, inputs: tuple[str, ...], names: list[str], where: str
     ) -> Code:
         """`names` are the step's parameters."""
         key = (kind, path, entry, inputs, "item" in names)
@@ -50,7 +50,9 @@ class Sources:
                 self._code[key] = self._python(path, entry, inputs, names, where)
         return self._code[key]
 
-    def _python(self, path: Path, entry: str | None, inputs: int, names: list[str], where: str) -> Code:
+    def _python(
+        self, path: Path, entry: str | None, inputs: tuple[str, ...], names: list[str], where: str
+    ) -> Code:
         own = self._module(path)
         if isinstance(own, SyntaxError):
             if run_in_job_python(["-c", _COMPILE, str(path)], self._by).returncode:
@@ -65,7 +67,7 @@ class Sources:
             hint = did_you_mean(entry, own.functions)
             raise InvalidInput(f"{where}: {self._shown(path)} has no function {entry}{hint}")
         found = [module.functions[entry] for module in modules.values() if entry in module.functions]
-        if (entry in own.others and (entry in own.functions or len(found) != 1)) or not found:
+        if not found or (entry in own.others and (entry in own.functions or len(found) > 1)):
             code.takes = names
         elif _may_be_rewrapped(found[0]):
             named = {each.arg for each in ast.walk(found[0].args) if isinstance(each, ast.arg)}
@@ -86,9 +88,10 @@ class Sources:
     def _with_imports(self, path: Path, own: Module) -> dict[str, Module]:
         """One that cannot be parsed is left out: the import may never be reached."""
         found, waiting = {path: own}, [path]
+        first_on_path = path.resolve().parent if path.is_symlink() else path.parent
         for importer in waiting:
             wanted = (each for part in found[importer].parts.values() for each in part.imports)
-            for other in (file for each in wanted for file in _files_of(each, importer, path.parent)):
+            for other in (file for each in wanted for file in _files_of(each, importer, first_on_path)):
                 if other not in found and isinstance(module := self._module(other), Module):
                     found[other] = module
                     waiting.append(other)

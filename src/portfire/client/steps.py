@@ -47,10 +47,8 @@ class Steps:
         aim = self._bases.aim(self._submitted(instance))
         code = Code(alone="a jar's main class may stop its context or end the JVM")
         if kind != "jar":
-            names = list(instance.scope)
-            code = self._sources.code(
-                kind, Path(source), entry, len(instance.inputs), names, f"{where}.{kind}"
-            )
+            names, inputs = list(instance.scope), tuple(each.partition("[")[0] for each in written.inputs)
+            code = self._sources.code(kind, Path(source), entry, inputs, names, f"{where}.{kind}")
         needs = needs_of(code.parts, aim.spec)
         marked = self._defaults.alone if written.alone is None else written.alone
         remote = "spark.remote" in aim.spec.conf and "it runs against a Spark Connect server"
@@ -130,16 +128,16 @@ class Steps:
         own = layers.tiers_of(instance.written.resources, instance.scope, instance.where)
         of_step = [key for key in stated if spec.origins[key].startswith(f"{instance.where}.")]
         given = {key: value for key, value in self._options.items() if sizes.is_size(key)}
-        one_process = spec.master.partition("[")[0] == "local"
         found = []
-        for up_to, tiers in layers.combined(usual, own):
-            sized = spec
-            for (values, origin), kept in zip(tiers, (of_step, []), strict=True):
-                sized = sized.overlaid({key: values[key] for key in values if key not in kept}, origin)
-            sized = _under(sized.overlaid(given, OPTIONS), needs.size, needs)
-            conf = {key: sized.conf[key] for key in (*stated, *tiers[0][0], *tiers[1][0], *needs.size)}
+        for up_to, ((weak, weak_origin), (strong, strong_origin)) in layers.combined(usual, own):
+            # How many executors, and whether that varies, is one choice.
+            chosen = {*of_step, *(sizes.COUNTS if sizes.COUNTS & strong.keys() else ())}
+            weak = {key: value for key, value in weak.items() if key not in chosen}
+            sized = spec.overlaid(weak, weak_origin).overlaid(strong, strong_origin).overlaid(given, OPTIONS)
+            sized = _under(sized, needs.size, needs)
+            conf = {key: sized.conf[key] for key in (*stated, *weak, *strong, *needs.size)}
             sizes.capacity(sized, {})  # refuses a bad size by its origin
-            found.append(Size(sizes.of_driver(conf) if one_process else conf, up_to))
+            found.append(Size(sizes.of_driver(conf) if sizes.in_one_process(spec) else conf, up_to))
         if all(size.conf == found[-1].conf for size in found):
             return found[-1:] if found[-1].conf else []
         return found
@@ -161,7 +159,7 @@ def _of_session(key: str, value: str) -> bool:
 
 def _under(spec: JobSpec, values: dict[str, str], needs: Needs) -> JobSpec:
     for key, value in values.items():
-        spec = spec.overlaid({key: value}, f"{needs.origins[key]}: its builder")
+        spec = spec.overlaid({key: value}, needs.origins[key])
     return spec
 
 

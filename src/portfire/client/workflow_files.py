@@ -1,6 +1,7 @@
 """Reads a workflow file in either language into the same document."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _DESCRIBER = Path(portfire.__file__).parent / "driver/describe_workflow.py"
 
 def read_document(path: Path, by: Submitter) -> Any:
     if path.suffix.lower() != ".py":
-        return load_document(read_text(path), str(path))
+        return _yaml(read_text(path), str(path))
     if b"Workflow" not in read_bytes(path):  # a job's script, given by mistake, must not be run
         raise InvalidInput(f"{path}: makes no Workflow; a single script is run with `portfire submit`")
     done = run_in_job_python([str(_DESCRIBER), str(path)], by)
@@ -33,3 +34,15 @@ def read_document(path: Path, by: Submitter) -> Any:
     steps.update(answer["document"]["steps"])
     steps.lines = answer["lines"]
     return answer["document"] | {"steps": steps}
+
+
+def _yaml(text: str, file: str) -> Any:
+    try:
+        return load_document(text, file)
+    except InvalidInput as error:
+        at = re.match(r":([0-9]+): is not valid YAML", str(error).removeprefix(file))
+        if at and "${" in "".join(text.splitlines()[int(at[1]) - 1 :][:1]):
+            raise InvalidInput(
+                f'{error}; inside [...] or {{...}}, a placeholder needs quotes: "${{name}}"'
+            ) from None
+        raise

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import os
 import runpy
@@ -20,24 +19,9 @@ def describe(path: str) -> str:
         if len(found) != 1:
             problem = f"has {len(found)} Workflow objects among its top-level names, where one is expected"
             return json.dumps({"error": f"{path}: {problem}"})
-        answer = {"document": found[0].document, "lines": found[0].lines}
-        return json.dumps(answer, default=_plain, allow_nan=False)
+        return json.dumps({"document": found[0].document, "lines": found[0].lines})
     except (Exception, SystemExit) as error:
         return json.dumps({"error": _explained(error, path)})
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, range):
-        return list(value[:1_000_000])  # enough to be refused
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    if isinstance(value, datetime.timedelta):
-        return f"{value.total_seconds():f}s"
-    raise TypeError(
-        f"a {type(value).__name__} cannot be part of a workflow; use text, numbers, lists and dicts"
-    )
 
 
 def _explained(error: BaseException, path: str) -> str:

@@ -23,6 +23,7 @@ SIZES = frozenset(
             for bound in ("request", "limit")
         ),
         *(f"spark.dynamicAllocation.{bound}Executors" for bound in ("min", "initial", "max")),
+        "spark.dynamicAllocation.enabled",
         "spark.executor.instances",
         "spark.cores.max",
     ]

@@ -1,7 +1,7 @@
 """A workflow made ready to run, as the client hands it to the server.
 
 Parameters are filled in and fan-outs are spread. What differs from one run to the next, the `Facts`, is
-still `${name}`.
+still `${name}`, in the templates that `placeholders` describes.
 """
 
 from typing import Any, Literal

@@ -41,7 +41,7 @@ class Course:
         if self.run.unwanted or now < self.run.not_before:
             return
         if self._groups is None:
-            self._groups = [(group, _outside(group)) for group in self._planned()]
+            self._groups = [(group, _outside(group)) for group in self._planned(now)]
         records = self.run.steps
         for group, awaited in self._groups:
             awaited -= {name for name in awaited if records[name].state == "succeeded"}
@@ -143,9 +143,14 @@ class Course:
             tries=was.tries, first_try=was.first_try, last_try=last_try, asked=True, alone=was.alone
         )
 
-    def _planned(self) -> list[Group]:
+    def _planned(self, now: float) -> list[Group]:
         steps = [replace(step, alone=step.alone or self._learnt_alone(step)) for step in self._runnable()]
-        return fusion.plan(self.blueprint, steps, self._seconds)
+        under_way = {
+            name: now - (record.started_at or now) if record.state == "running" else 0
+            for name, record in self.run.steps.items()
+            if record.state in ("queued", "running")
+        }
+        return fusion.plan(self.blueprint, steps, self._seconds, under_way)
 
     def _learnt_alone(self, step: Step) -> str | None:
         """A function may hand over results in memory, which ties it to its group."""

@@ -62,7 +62,7 @@ def filled(blueprint: Blueprint, facts: Facts) -> Blueprint:
 
 def _templates(spec: JobSpec, file: str) -> dict[str, str]:
     """Settings from elsewhere, such as spark-defaults.conf, are not the workflow's to fill."""
-    return {key: spec.conf[key] for key, origin in spec.origins.items() if origin.startswith(f"{file}:")}
+    return {key: text for key, text in spec.conf.items() if spec.origins.get(key, "").startswith(f"{file}:")}
 
 
 def by_name(facts: Facts) -> dict[str, str]:

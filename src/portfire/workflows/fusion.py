@@ -12,25 +12,35 @@ from heapq import heappop, heappush
 
 from msgspec.structs import replace
 
-from portfire.workflows import cuts
+from portfire.workflows import cuts, timing
 from portfire.workflows.blueprint import Blueprint, Group, Step
+from portfire.workflows.cuts import Gathered, Wait
 from portfire.workflows.knots import MAX_GROUP_BYTES, MAX_GROUP_STEPS, Knot, can_share, inputs_of, knots_of
-from portfire.workflows.sizing import span, split_by_size, start_seconds
+from portfire.workflows.sizing import split_by_size
 
 
-def plan(blueprint: Blueprint, steps: Sequence[Step], seconds: Mapping[str, float]) -> list[Group]:
+def plan(
+    blueprint: Blueprint,
+    steps: Sequence[Step],
+    seconds: Mapping[str, float],
+    under_way: Mapping[str, float] | None = None,
+) -> list[Group]:
     """Groups of some steps of a filled blueprint, in an order in which they can run.
 
-    Needs that are not among `steps` count as met. A result that crosses a cut is marked as a checkpoint.
+    `under_way` has the steps of jobs that have not ended, and how long each has run. Other needs that are not
+    among `steps` count as met. A result that crosses a cut is marked as a checkpoint.
     """
     place = {step.name: number for number, step in enumerate(blueprint.steps)}
     knots = knots_of(sorted(steps, key=lambda step: place[step.name]), blueprint.fuse)
+    gathering = _Gathering(blueprint, knots, seconds)
+    gathering.follow(under_way or {})
+    gathered = gathering.groups()
     groups: list[Group] = []
-    for members in _Gathering(blueprint, knots, seconds).groups():
-        groups += split_by_size(blueprint.bases[members[0].first.base], members, seconds)
+    for each, cut in zip(gathered, cuts.reasons(blueprint, gathered), strict=True):
+        first, *rest = split_by_size(blueprint.bases[each.first.base], each.knots, seconds)
+        groups += [replace(first, cut=cut), *rest]
     for group in groups:
         group.steps.sort(key=lambda step: place[step.name])
-    cuts.explain(blueprint, groups)
     crossing = {name for group in groups for name in _taken_from_outside(group)}
     for group in groups:
         group.steps = [replace(s, checkpoint=True) if s.name in crossing else s for s in group.steps]
@@ -50,6 +60,12 @@ class _Gathering:
         """For each knot that has no group yet, how many of its needs have none."""
         self._due = dict.fromkeys(knots, 0.0)
         """When its needs in other groups will be met."""
+        self._longest_wait: dict[Knot, Wait] = {}
+        self._awaiting: dict[str, list[tuple[Knot, Step]]] = defaultdict(list)
+        for knot in knots:
+            for step in knot.steps:
+                for name in step.after:
+                    self._awaiting[name].append((knot, step))
         self._cuts_ahead: dict[Knot, int] = {}
         for knot in reversed(knots):
             ahead = (
@@ -60,7 +76,13 @@ class _Gathering:
         self._waiting: dict[int, list[tuple[float, int]]] = defaultdict(list)
         """By base, the knots that could join a group, by when they are due."""
 
-    def groups(self) -> list[list[Knot]]:
+    def follow(self, under_way: Mapping[str, float]) -> None:
+        steps = [step for step in self._blueprint.steps if step.name in under_way]
+        for name, end in timing.ends_in_a_job(steps, timing.left_of(under_way, self._seconds)).items():
+            for knot, step in self._awaiting[name]:
+                self._wait(knot, Wait(step.name, name), end)
+
+    def groups(self) -> list[Gathered]:
         for knot in self._knots:
             if not knot.needs:
                 self._offer(knot)
@@ -79,10 +101,11 @@ class _Gathering:
         if self._shares(knot):
             insort(self._waiting[knot.first.base], (self._due[knot], knot.number))
 
-    def _gather(self, seed: Knot) -> list[Knot]:
+    def _gather(self, seed: Knot) -> Gathered:
         if not self._shares(seed):
-            return self._closed([seed], self._place(seed))
-        waiting, start = self._waiting[seed.first.base], start_seconds(self._blueprint.bases[seed.first.base])
+            return self._closed([seed], self._place(seed), full=False)
+        waiting = self._waiting[seed.first.base]
+        start = timing.start_seconds(self._blueprint.bases[seed.first.base])
         del waiting[bisect_left(waiting, (self._due[seed], seed.number))]
         at = until = bisect_left(waiting, (self._due[seed] - start, 0))
         latest = min([self._due[seed], *(due for due, _ in waiting[at : at + 1])]) + start
@@ -102,7 +125,9 @@ class _Gathering:
                 joins = can_share(seed.first, other.first) and self._due[other] <= latest
                 (next_up if joins else freed).append(other)
         del waiting[at:until]
-        return self._closed(members, freed + next_up)
+        return self._closed(
+            members, freed + next_up, full=count > MAX_GROUP_STEPS or weight > MAX_GROUP_BYTES
+        )
 
     def _place(self, knot: Knot) -> list[Knot]:
         """Returns the knots whose last need this was."""
@@ -111,14 +136,24 @@ class _Gathering:
             self._unplaced[other] -= 1
         return [other for other in knot.followers if not self._unplaced[other]]
 
-    def _closed(self, members: list[Knot], freed: list[Knot]) -> list[Knot]:
-        bases = self._blueprint.bases
-        base = bases[members[0].first.base]
-        end = max(self._due[knot] for knot in members) + span(members, self._seconds)
-        for other in (each for knot in members for each in knot.followers if each in self._unplaced):
-            # A start on the same target is as likely to be paid by waiting as by not waiting.
-            elsewhere = bases[other.first.base].target != base.target
-            self._due[other] = max(self._due[other], end + elsewhere * start_seconds(base))
+    def _closed(self, members: list[Knot], freed: list[Knot], full: bool) -> Gathered:
+        bases, first = self._blueprint.bases, members[0].first
+        last = max(members, key=self._due.__getitem__)
+        ends = timing.ends_in_a_job([step for knot in members for step in knot.steps], self._seconds)
+        whole = max(ends.values())
+        for name in ends:
+            for knot, step in self._awaiting[name]:
+                # On the same target, a start is paid whether the follower's company waits or not.
+                elsewhere = bases[step.base].target != bases[first.base].target
+                begin = self._due[last] + elsewhere * timing.start_seconds(bases[first.base])
+                # What was left out only for want of room goes on in one piece.
+                self._wait(
+                    knot, Wait(step.name, name), begin + (whole if can_share(first, step) else ends[name])
+                )
         for knot in freed:
             self._offer(knot)
-        return members
+        return Gathered(members, self._due[last], self._longest_wait.get(last), full)
+
+    def _wait(self, knot: Knot, wait: Wait, until: float) -> None:
+        if knot in self._unplaced and until > self._due[knot]:
+            self._due[knot], self._longest_wait[knot] = until, wait

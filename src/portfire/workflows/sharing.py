@@ -2,7 +2,7 @@
 
 import ast
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -11,15 +11,15 @@ from portfire.errors import InvalidInput, did_you_mean
 from portfire.spec.job import JobSpec
 from portfire.spec.masking import mask_value
 from portfire.workflows.builders import CATALOG, MASTER, REMOTE, Asked
+from portfire.workflows.cuts import BUILDER
 from portfire.workflows.inspection import AT_IMPORT, Module, Part
-from portfire.workflows.sizes import is_size
+from portfire.workflows.sizes import in_one_process, is_size
 
-_TOO_LATE = ("spark.driver.memory", "spark.driver.cores", "spark.kubernetes.driver.")
-"""Under spark-submit the driver has its size before a script's first line runs."""
 _NOT_AT_LAUNCH = tuple(
     f"spark.{word}"
     for word in (
-        *("api.", "app.", "archives", "authenticate", "connect.", "driver.", "files", "jars", "kerberos."),
+        *("api.", "app.", "archives", "authenticate", "connect.", "files", "jars", "kerberos."),
+        *("driver.default", "driver.extra", "driver.resource", "driver.supervise", "driver.userClassPath"),
         *("kubernetes.", "local.", "portfire.", "pyspark.", "ssl.", "submit.", "yarn."),
     )
 )
@@ -71,7 +71,8 @@ def _take(asked: Asked, settled: bool, spec: JobSpec, needs: Needs, place: str) 
     key, value = asked.key, asked.value
     if key is None:
         return "computes its settings"
-    if scope(key) in ("session", "label") or key.startswith(_TOO_LATE):
+    # Under spark-submit, the driver has its size before a script's first line runs.
+    if scope(key) in ("session", "label") or (is_size(key) and ".driver." in key):
         return None
     if value is not None and value == spec.conf.get(key):
         return None
@@ -81,7 +82,7 @@ def _take(asked: Asked, settled: bool, spec: JobSpec, needs: Needs, place: str) 
         return None if is_harmless_master(value, spec.master) else "names another master"
     if key in (REMOTE, CATALOG):
         return "asks for Hive support" if key == CATALOG else "connects to a Spark Connect server"
-    if is_size(key) and spec.master.partition("[")[0] == "local":
+    if is_size(key) and in_one_process(spec):
         return None
     if value is None:
         return f"computes {key}"
@@ -89,22 +90,30 @@ def _take(asked: Asked, settled: bool, spec: JobSpec, needs: Needs, place: str) 
     if not settled or not (is_size(key) or at_launch) or mask_value(key, value) != value:
         return f"sets {key}, which holds for a whole application"
     (needs.size if is_size(key) else needs.application)[key] = value
-    needs.origins[key] = place
+    needs.origins[key] = BUILDER + place
     return None
 
 
-def taken_by_name(function: ast.FunctionDef, inputs: int, known: Collection[str], where: str) -> set[str]:
+def taken_by_name(
+    function: ast.FunctionDef, inputs: Sequence[str], known: Collection[str], where: str
+) -> set[str]:
     """The values that a function is given after `spark` and its inputs."""
     spec, call = function.args, f"{where}: {function.name}"
     positional = [*spec.posonlyargs, *spec.args]
-    if len(positional) <= inputs and not spec.vararg:
-        given = f"spark and {inputs} input{'s' * (inputs > 1)}" if inputs else "spark"
-        raise InvalidInput(f"{call} has too few parameters to be given {given}")
+    given = ["spark", *inputs]
+    if len(positional) < len(given) and not spec.vararg:
+        raise InvalidInput(f"{call} has too few parameters to be given {', '.join(given)}")
+    for parameter, argument in zip(positional, given, strict=False):
+        if parameter.arg != argument and parameter.arg in given:
+            raise InvalidInput(
+                f"{call} would be given {argument} as its {parameter.arg};"
+                f" it gets {', '.join(given)}, in that order"
+            )
     required = {each.arg for each in positional[: len(positional) - len(spec.defaults)]}
     required |= {
         each.arg for each, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if not default
     }
-    by_name = [each.arg for each in (*positional[1 + inputs :], *spec.kwonlyargs)]
+    by_name = [each.arg for each in (*positional[len(given) :], *spec.kwonlyargs)]
     supplied = {name for name in by_name if name in known} - {each.arg for each in spec.posonlyargs}
     for name in by_name:
         if name in required - supplied:

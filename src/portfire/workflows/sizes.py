@@ -17,12 +17,19 @@ INSTANCES = "spark.executor.instances"
 DYNAMIC = "spark.dynamicAllocation.enabled"
 LEAST, INITIAL, MOST = (f"spark.dynamicAllocation.{bound}Executors" for bound in ("min", "initial", "max"))
 
+COUNTS = frozenset([INSTANCES, DYNAMIC, LEAST, INITIAL, MOST])
+
 _UNBOUNDED = str(2**31 - 1)
 _CORES_IN_ALL = "spark.cores.max"
 
 
 def is_size(key: str) -> bool:
-    return key in SIZES or key == DYNAMIC
+    return key in SIZES
+
+
+def in_one_process(spec: JobSpec) -> bool:
+    """There are then no executors to size."""
+    return spec.master.partition("[")[0] == "local"
 
 
 def of_driver(size: Mapping[str, str]) -> dict[str, str]:
@@ -96,7 +103,7 @@ def _executor_counts(specs: list[JobSpec], pods: list[Footprint], stated: set[st
     elastic = [spec for spec in specs if spec.settings.flag(DYNAMIC)]
     if not elastic:
         return {key: value for key, value in ((INSTANCES, initial), (DYNAMIC, "false")) if key in stated}
-    if not stated & {INSTANCES, DYNAMIC, LEAST, INITIAL, MOST}:
+    if not stated & COUNTS:
         return {}
     most = max(_most(elastic, MOST, _UNBOUNDED), initial, key=int)
     counts = {DYNAMIC: "true", LEAST: _most(elastic, LEAST, "0"), INITIAL: initial}

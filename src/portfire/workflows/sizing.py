@@ -9,10 +9,7 @@ from portfire.spec.units import show_seconds
 from portfire.workflows.blueprint import Base, Group, Step
 from portfire.workflows.knots import Knot
 from portfire.workflows.sizes import capacity, largest
-
-UNTIMED_STEP_SECONDS = 10
-LOCAL_START_SECONDS = 10
-CLUSTER_START_SECONDS = 30
+from portfire.workflows.timing import UNTIMED_STEP, chained, start_seconds
 
 
 class _Stretch(Struct):
@@ -23,19 +20,6 @@ class _Stretch(Struct):
     seconds: float
     used: float
     """In capacity times seconds."""
-
-
-def start_seconds(base: Base) -> float:
-    return LOCAL_START_SECONDS if base.here else CLUSTER_START_SECONDS
-
-
-def span(knots: list[Knot], seconds: Mapping[str, float]) -> float:
-    """How long the longest chain of their steps takes. Each knot must come after those that it needs."""
-    ends: dict[str, float] = {}
-    for step in (step for knot in knots for step in knot.steps):
-        ready = max((ends.get(name, 0) for name in step.after), default=0)
-        ends[step.name] = ready + seconds.get(step.name, UNTIMED_STEP_SECONDS)
-    return max(ends.values())
 
 
 def split_by_size(base: Base, knots: list[Knot], seconds: Mapping[str, float]) -> list[Group]:
@@ -96,5 +80,6 @@ def _stretches(base: Base, knots: list[Knot], seconds: Mapping[str, float]) -> I
                     offer(other)
         del ready[key]
         steps = [step for knot in members for step in knot.steps]
-        work = sum(seconds.get(step.name, UNTIMED_STEP_SECONDS) for step in steps)
-        yield _Stretch(steps, dict(key), span(members, seconds), work * capacity(base.spec, dict(key)))
+        work = sum(seconds.get(step.name, UNTIMED_STEP) for step in steps)
+        span = max(chained(steps, seconds, UNTIMED_STEP).values())
+        yield _Stretch(steps, dict(key), span, work * capacity(base.spec, dict(key)))
