@@ -198,7 +198,7 @@ def test_a_step_wins_over_defaults_and_options_over_both(project):
     text = """
         defaults: {retries: 1, timeout: 1m, queue: q, files: one.txt, conf: {spark.a: 1, spark.sql.b: 1}}
         steps:
-          a: {script: a.py, retries: 2, priority: -3, files: [two.txt], conf: {spark.sql.b: 2, spark.sql.c: 2}}
+          a: {script: a.py, retries: 2, priority: -3, files: two.txt, conf: {spark.sql.b: 2, spark.sql.c: 2}}
     """
     blueprint = filled(project.read(text, options={"spark.sql.c": "3", policy.TIMEOUT: "5s"}), FACTS)
     [step], conf = blueprint.steps, blueprint.bases[0].spec.conf

@@ -35,6 +35,7 @@ config_option = click.option(
     help="The settings file, also taken from PORTFIRE_CONFIG.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+cold_option = click.option("--cold", is_flag=True, help="Start a new JVM, in place of using a warm engine.")
 job_argument = click.argument("job_id", metavar="ID")
 
 
@@ -62,7 +63,7 @@ def job_options(function: Function) -> Function:
         click.option("--load-spark-defaults", is_flag=True, help="Read spark-defaults.conf in any case."),
         click.option("--proxy-user", metavar="NAME", help="The user to run as."),
         click.option("--supervise", is_flag=True, help="Have a standalone cluster restart a failed driver."),
-        click.option("--cold", is_flag=True, help="Start a new JVM, in place of using a warm engine."),
+        cold_option,
         click.option("-v", "--verbose", is_flag=True, help="Show each setting, and where it came from."),
         config_option,
         click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="APP [ARGS]..."),

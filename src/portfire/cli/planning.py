@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from portfire.cli.options import Function, caller, config_option, json_option, named_config
+from portfire.cli.options import Function, caller, cold_option, config_option, json_option, named_config
 from portfire.cli.terminal import one_line, print_json, print_line, say
 from portfire.client.client import Client
 from portfire.client.preparing import find_settings
@@ -33,6 +33,7 @@ def workflow_options(function: Function) -> Function:
             "-c", "--conf", multiple=True, metavar="KEY=VALUE", help="A Spark setting for every step."
         ),
         *(click.option(name, metavar=flag.metavar, help=flag.help) for name, flag in _FLAGS.items()),
+        cold_option,
         config_option,
     ]
     for option in reversed(options):
@@ -88,7 +89,9 @@ def _given(pairs: tuple[str, ...]) -> dict[str, str]:
 def _conf(options: dict[str, Any], by: Submitter) -> dict[str, str]:
     flags = {name: options[name[2:].replace("-", "_")] for name in _FLAGS}
     line = CommandLine(
-        flags={name: each for name, each in flags.items() if each is not None}, conf=options["conf"]
+        flags={name: each for name, each in flags.items() if each is not None},
+        conf=options["conf"],
+        cold=options["cold"],
     )
     spec = with_options(JobSpec(application=""), line, by, load_defaults=False)
     for note in spec.notes:
