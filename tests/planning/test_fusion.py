@@ -176,6 +176,14 @@ def test_sizes_are_cut_apart_once_idling_wastes_more_than_a_start(project):
     )
 
 
+def test_many_short_steps_of_nearly_one_size_are_weighed_together(project):
+    groups = project.groups(sized({"executors": 99}, *[{"executors": 1}, {"executors": 2}] * 10))
+    assert [(len(each.steps), each.size["spark.executor.instances"]) for each in groups] == [
+        (1, "99"),
+        (20, "2"),
+    ]
+
+
 def test_small_steps_side_by_side_fill_a_large_application(project):
     small = {"after": "big", "forEach": list(range(10)), "resources": {"executors": 1}}
     seconds = {f"small[{n}]": 600 for n in range(10)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -22,39 +23,61 @@ class _Stretch(Struct):
     """In capacity times seconds."""
 
 
+class _Block(Struct):
+    """Stretches in a row, which would share an application."""
+
+    stretches: list[_Stretch]
+    size: dict[str, str]
+    held: float
+    idle: float
+
+    @classmethod
+    def of(cls, base: Base, stretches: list[_Stretch], size: dict[str, str]) -> "_Block":
+        held = capacity(base.spec, size)
+        return cls(stretches, size, held, sum(max(0, each.seconds * held - each.used) for each in stretches))
+
+
+class _Join(Struct):
+    block: _Block
+    waste: float
+    """How much more is idle than in the two blocks that it is made of."""
+
+
 def split_by_size(base: Base, knots: list[Knot], seconds: Mapping[str, float]) -> list[Group]:
-    """Each stretch joins the group before it, unless that idles more capacity than a start would hold."""
+    """Neighbours are joined, the least wasteful first, while a join idles less than a start would hold."""
     steps = [step for knot in knots for step in knot.steps]
     if base.here or all(step.sizes == steps[0].sizes for step in steps):  # an idle heap costs nothing
         return [Group(steps, largest(base.spec, map(_size, steps)), "")]
-    first, *rest = _stretches(base, knots, seconds)
-    groups, joined, held = [Group(first.steps, first.size, "")], [first], capacity(base.spec, first.size)
-    for stretch in rest:
-        size = largest(base.spec, [groups[-1].size, stretch.size])
-        whole, own = capacity(base.spec, size), capacity(base.spec, stretch.size)
-        idle = _idle([stretch], whole) - _idle([stretch], own)
-        idle += _idle(joined, whole) - _idle(joined, held) if whole != held else 0
-        if idle <= start_seconds(base) * whole:
-            groups[-1].steps += stretch.steps
-            groups[-1].size, held = size, whole
-            joined.append(stretch)
-            continue
-        cut = (
-            f"{stretch.steps[0].name} needs another size than {joined[-1].steps[-1].name}: sharing the"
-            f" larger would waste {show_seconds(idle / whole)} of it, to save a start of"
-            f" {show_seconds(start_seconds(base))}"
+    start = start_seconds(base)
+    blocks = [_Block.of(base, [each], each.size) for each in _stretches(base, knots, seconds)]
+    joins = [_join(base, *pair) for pair in pairwise(blocks)]
+    while paying := [
+        (join.waste, at) for at, join in enumerate(joins) if join.waste <= start * join.block.held
+    ]:
+        at = min(paying)[1]
+        blocks[at : at + 2] = [joins.pop(at).block]
+        for side in range(max(at - 1, 0), min(at + 1, len(joins))):
+            joins[side] = _join(base, blocks[side], blocks[side + 1])
+    groups = [
+        Group([step for each in block.stretches for step in each.steps], block.size, "") for block in blocks
+    ]
+    for (before, group), join in zip(pairwise(groups), joins, strict=True):
+        group.cut = (
+            f"{group.steps[0].name} needs another size than {before.steps[-1].name}: sharing the larger would"
+            f" waste {show_seconds(join.waste / join.block.held)} of it,"
+            f" to save a start of {show_seconds(start)}"
         )
-        groups.append(Group(stretch.steps, stretch.size, cut))
-        joined, held = [stretch], own
     return groups
+
+
+def _join(base: Base, first: _Block, second: _Block) -> _Join:
+    size = largest(base.spec, [first.size, second.size])
+    block = _Block.of(base, first.stretches + second.stretches, size)
+    return _Join(block, block.idle - first.idle - second.idle)
 
 
 def _size(step: Step) -> dict[str, str]:
     return step.sizes[0].conf if step.sizes else {}
-
-
-def _idle(stretches: list[_Stretch], held: float) -> float:
-    return sum(max(0, each.seconds * held - each.used) for each in stretches)
 
 
 def _stretches(base: Base, knots: list[Knot], seconds: Mapping[str, float]) -> Iterator[_Stretch]:
