@@ -2,6 +2,12 @@
 
 import json
 
+import pytest
+
+from portfire.client.run_file import size_in_bucket
+from portfire.errors import InvalidInput
+from portfire.spec.installation import Submitter
+from tests.builder.test_local_files import s3a
 from tests.planning.project import FUNCTIONS
 
 WORKFLOW = """
@@ -55,3 +61,12 @@ def test_a_plan_is_drawn_with_no_server_no_cluster_and_no_secret(user):
 
     assert "--file 'gone.csv' does not exist" in user.refused(*command, "--file", "gone.csv")
     assert "has no `=`" in user.refused(*command, "-p", "day")
+
+
+def test_the_size_of_a_file_in_a_bucket_is_looked_up_with_the_workflows_keys(project, s3):
+    s3.create_bucket(Bucket="sized")
+    s3.put_object(Bucket="sized", Key="in/a b.csv", Body=b"12345")
+    blueprint, by = project.read("steps: {a: {script: a.py}}", options=s3a(s3)), Submitter(project.folder, {})
+    assert size_in_bucket("s3a://sized/in/a b.csv", blueprint, by) == 5
+    with pytest.raises(InvalidInput, match="which does not exist"):
+        size_in_bucket("s3a://sized/gone.csv", blueprint, by)

@@ -1,6 +1,5 @@
 """`workflow plan`, and the options that it shares with `run` and `deploy`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,14 @@ from portfire.cli.options import Function, caller, cold_option, config_option, j
 from portfire.cli.terminal import one_line, print_json, print_line, say
 from portfire.client.client import Client
 from portfire.client.preparing import find_settings
+from portfire.client.run_file import facts_of, size_in_bucket
 from portfire.errors import InvalidInput
 from portfire.home import Home
 from portfire.spec.command_line import FLAGS, CommandLine, with_options
-from portfire.spec.files import is_local, path_of
 from portfire.spec.installation import Submitter
 from portfire.spec.job import JobSpec
 from portfire.workflows.blueprint import Blueprint, Facts
+from portfire.workflows.facts import facts_needed
 
 _FLAGS = {name: flag for name, flag in FLAGS.items() if name not in ("--name", "--preset")}
 
@@ -47,12 +47,14 @@ def chosen(options: dict[str, Any], offline: bool) -> tuple[Blueprint, Facts]:
     from portfire.spec.masking import mask_text
 
     by, home = caller(), Home.of_user()
-    facts = _facts(options["file"], by)
+    facts = facts_of(options["file"], by)
     settings = find_settings(named_config(), home)
     given, conf, fuse = _given(options["given"]), _conf(options, by), not options["no_fuse"]
     blueprint = read_blueprint(options["path"], given, conf, settings, by, home, offline, fuse)
     for note in dict.fromkeys(note for base in blueprint.bases for note in base.spec.notes):
         say(f"note: {mask_text(note)}")
+    if facts.file and facts.file_size is None and not offline and "fileSize" in facts_needed(blueprint):
+        facts = Facts(file=facts.file, file_size=size_in_bucket(facts.file, blueprint, by))
     return blueprint, facts
 
 
@@ -62,11 +64,10 @@ def chosen(options: dict[str, Any], offline: bool) -> tuple[Blueprint, Facts]:
 def plan(as_json: bool, **options: Any) -> None:
     """Show which steps would share a Spark application, and why the others would not."""
     from portfire.cli.plans import described, drawn
-    from portfire.workflows.facts import facts_needed
 
     blueprint, facts = chosen(options, offline=True)
     if facts.file_size is None and "fileSize" in facts_needed(blueprint):
-        say("note: this is the plan for an empty file; --file gives it for a real one")
+        say("note: this is the plan for an empty file; --file with a path gives it for a real one")
     home = Home.of_user()
     seconds = Client(home).step_seconds(blueprint.name) if home.database.exists() else {}
     description = described(blueprint, facts, seconds)
@@ -97,13 +98,3 @@ def _conf(options: dict[str, Any], by: Submitter) -> dict[str, str]:
     for note in spec.notes:
         say(f"note: {note}")
     return spec.conf
-
-
-def _facts(file: str | None, by: Submitter) -> Facts:
-    if file is None or not is_local(file):
-        return Facts(file=file)
-    path = os.path.abspath(by.folder / path_of(file))
-    if not file or not os.path.exists(path):
-        raise InvalidInput(f"--file {file!r} does not exist")
-    inside = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-    return Facts(file=path, file_size=sum(map(os.path.getsize, filter(os.path.isfile, [path, *inside]))))

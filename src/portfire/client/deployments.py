@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec import json
 
 from portfire.client.client import Client
+from portfire.client.run_file import bucket_settings
 from portfire.client.runs import access_for
 from portfire.errors import InvalidInput
-from portfire.spec.conf import Conf
 from portfire.spec.installation import Submitter
 from portfire.targets import buckets
 from portfire.workflows.blueprint import Blueprint
@@ -44,12 +44,9 @@ class Deployments:
 
 
 def _bucket_access(blueprint: Blueprint, by: Submitter) -> dict[str, bytes]:
-    """Where steps differ in their settings, the earliest wins."""
-    conf: dict[str, str] = {}
-    for step in blueprint.steps:
-        conf = blueprint.bases[step.base].spec.conf | step.session | conf
+    conf = bucket_settings(blueprint)
     return {
-        name: json.encode(buckets.access(trigger.files, Conf(conf, {}), by.environment))
+        name: json.encode(buckets.access(trigger.files, conf, by.environment))
         for name, trigger in blueprint.triggers.items()
         if trigger.files and trigger.in_bucket
     }

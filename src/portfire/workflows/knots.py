@@ -12,8 +12,10 @@ MAX_GROUP_STEPS = 500
 MAX_GROUP_BYTES = 500_000
 """Of the runner's arguments, which must fit in a command line and in a pod's description."""
 
-_ORDER_BYTES = 250
-_SAVED_BYTES = 200
+_ORDER_BYTES = 350
+_LOCATION_BYTES = 120
+_SAVED_WEIGHT = 4
+"""The places of all the saved results that a group reads make one word, which may have only 128 KiB."""
 
 
 class Knot(Struct, eq=False):
@@ -73,7 +75,7 @@ def _parts(members: list[Step], weights: Mapping[str, int]) -> list[list[Step]]:
 
 
 def _bytes(step: Step) -> int:
-    """At least what the step adds to its job's arguments."""
+    """About what the step adds to its job's arguments."""
     told = (step.name, step.source, step.entry, step.arguments, step.values, step.session, step.inputs)
-    saved = sum(_SAVED_BYTES for _ in inputs_of(step))
+    saved = _SAVED_WEIGHT * sum(_LOCATION_BYTES + 2 * len(name) for name in inputs_of(step))
     return _ORDER_BYTES + len(json.dumps([told, step.after[:MAX_GROUP_STEPS]])) + saved
