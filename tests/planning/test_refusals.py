@@ -68,6 +68,7 @@ STEPS = {
     "a: {script: a.py, conf: {spark.a: }}": "steps.a.conf.spark.a has no value",
     "a: {script: a.py, conf: {spark.portfire.restartAlways: true}}": "is for a single job",
     "a: {script: a.py, conf: {spark.executor.memory: '${run}'}}": "but must be a whole Spark size",
+    "a: {script: a.py, conf: {spark.cores.max: all}}": "steps.a.conf) is 'all', but must be",
     "a: {script: a.py, resources: {executorMemory: 1.5g}}": "steps.a.resources) is '1.5g'",
     "a: {script: a.py, resources: {executors: 9, maxExecutors: 2}}": "is less than the 9 executors",
     "a: {script: a.py, resources: [{upTo: 1M}]}": "the last is for any larger file",

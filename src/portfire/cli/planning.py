@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from portfire.cli.options import Function, caller, cold_option, config_option, json_option, named_config
 from portfire.cli.terminal import one_line, print_json, print_line, say
@@ -19,6 +20,7 @@ from portfire.workflows.blueprint import Blueprint, Facts
 from portfire.workflows.facts import facts_needed
 
 _FLAGS = {name: flag for name, flag in FLAGS.items() if name not in ("--name", "--preset")}
+_FLAGS["--queue"] = replace(_FLAGS["--queue"], help="The queue of the run's jobs.")
 
 
 def workflow_options(function: Function) -> Function:

@@ -136,7 +136,7 @@ class Steps:
             sized = spec.overlaid(weak, weak_origin).overlaid(strong, strong_origin).overlaid(given, OPTIONS)
             sized = _under(sized, needs.size, needs)
             conf = {key: sized.conf[key] for key in (*stated, *weak, *strong, *needs.size)}
-            sizes.capacity(sized, {})  # refuses a bad size by its origin
+            sizes.check(sized)
             found.append(Size(sizes.of_driver(conf) if sizes.in_one_process(spec) else conf, up_to))
         if all(size.conf == found[-1].conf for size in found):
             return found[-1:] if found[-1].conf else []

@@ -44,6 +44,12 @@ def capacity(base: JobSpec, size: Mapping[str, str]) -> float:
     return _worth(pods.driver) + held * _worth(pods.executor)
 
 
+def check(spec: JobSpec) -> None:
+    """Refuses a bad size by its origin, which is lost once sizes are merged."""
+    capacity(spec, {})
+    spec.settings.integer(_CORES_IN_ALL, 0)
+
+
 def largest(base: JobSpec, sizes: Iterable[Mapping[str, str]]) -> dict[str, str]:
     """The settings that give each step at least what it would have alone, stated or not."""
     distinct = list({tuple(sorted(size.items())): size for size in sizes}.values())
