@@ -53,7 +53,7 @@ class World:
                 job = job_for(self.run, self.blueprint, group, "/ledger")
                 names = [step.name for step in group.steps]
                 launch = Launch(f"job{len(self.run.launches)}", 0, names, ledger=job.ledger)
-                self.course.launched(launch)
+                self.course.launched(launch, group)
                 reports, outcome = [], Outcome("succeeded")
                 try:
                     self._runner(from_arguments(job.spec.arguments), reports, fails, dies)

@@ -48,11 +48,11 @@ class Course:
             if not awaited and records[group.steps[0].name].state == "waiting":
                 yield group
 
-    def launched(self, launch: Launch) -> None:
+    def launched(self, launch: Launch, group: Group) -> None:
         self.run.launches.append(launch)
-        for name in launch.steps:
-            record = self.run.steps[name]
-            record.state, record.job = "queued", launch.job
+        for step in group.steps:
+            record = self.run.steps[step.name]
+            record.state, record.job, record.saved = "queued", launch.job, step.checkpoint
 
     def refused(self, group: Group, cause: str) -> None:
         self._groups = None
@@ -77,7 +77,7 @@ class Course:
         record.first_try, record.ended_at = number + 1, report["at"]
         record.reason, record.exit_code = report.get("message", ""), report.get("exit_code")
         if report["event"] == "succeeded":
-            record.state, record.saved = "succeeded", self._steps[name].checkpoint and not report.get("held")
+            record.state, record.saved = "succeeded", record.saved and not report.get("held")
         else:
             record.state = "queued" if record.asked or number < record.last_try else "failed"
 

@@ -30,7 +30,7 @@ class StepRun(Struct, omit_defaults=True, kw_only=True):
     asked: bool = False
     """It has been retried by hand, and has not started since."""
     saved: bool = False
-    """Its result is in the scratch location."""
+    """Its result, once it has succeeded, is in the scratch location."""
     alone: str | None = None
     """Why it turned out unable to share an application."""
 

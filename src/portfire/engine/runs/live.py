@@ -116,7 +116,7 @@ class LiveRun:
             job_id, Submission(base.target, base.target_kind, job.spec, self._access[index]), run.user
         )
         launch = Launch(job_id, index, [step.name for step in group.steps], job.plain, job.ledger)
-        self._course.launched(launch)
+        self._course.launched(launch, group)
         return launch
 
     async def _follow(self, launch: Launch) -> None:
