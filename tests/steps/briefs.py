@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import pyspark
+import pytest
 
 from portfire.client.bundling import carrying
 from portfire.driver.protocol import report_in, step_of, to_arguments
@@ -35,6 +36,16 @@ def order(name, **fields):
     return {"name": name, **plain, "retry_interval": 0, "timeout": None, **fields}
 
 
+def given(add):
+    """Has `add(steps)` put a test's steps into the application that the fixture `ran` runs."""
+
+    def mark(test):
+        test.steps = add
+        return pytest.mark.spark(test)
+
+    return mark
+
+
 class Steps:
     """A folder of steps. The job's own folder is another, so that workers do not find modules by luck."""
 
@@ -57,9 +68,12 @@ class Steps:
     def sql(self, name, text, **fields):
         self.orders.append(order(name, kind="sql", source=self.write(f"{name}.sql", text), **fields))
 
-    def function(self, name, entry=None, **fields):
-        source = self.folder / "steps/functions.py"
-        self.orders.append(order(name, kind="function", source=source, entry=entry or name, **fields))
+    def function(self, name, text, **fields):
+        """`text` defines `step`."""
+        source = self.write(
+            f"{name}_step.py", "from pyspark.sql import functions as F\n" + textwrap.dedent(text)
+        )
+        self.orders.append(order(name, kind="function", source=source, entry="step", **fields))
 
     def start(self, alone=False, here=True, conf=None):
         sources = [each["source"] for each in self.orders]

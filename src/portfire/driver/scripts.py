@@ -16,7 +16,14 @@ from types import ModuleType
 from typing import Iterable, NoReturn
 from zipimport import zipimporter
 
-_PRELOADED = ("pyspark", "pyspark.sql", "pyspark.sql.functions", "pyspark.sql.window", "pyspark.java_gateway")
+_PRELOADED = (
+    "pyspark",
+    "pyspark.sql",
+    "pyspark.sql.functions",
+    "pyspark.sql.window",
+    "pyspark.java_gateway",
+    "encodings.idna",
+)
 # Spark 4 imports these on first use, and Spark 3 lacks them.
 _PRELOADED_IF_THERE = tuple(f"pyspark.sql.classic.{name}" for name in ("column", "dataframe", "window"))
 
@@ -28,6 +35,9 @@ def preload() -> None:
     for name in _PRELOADED_IF_THERE:
         with suppress(ImportError):
             import_module(name)
+    # What pyspark imports at its first call into the JVM, which differs with its release.
+    for converter in import_module("py4j.protocol").INPUT_CONVERTER:
+        converter.can_convert(None)
     gc.freeze()  # or each child's collector would copy every page
 
 

@@ -34,6 +34,8 @@ class Agenda:
         self.failed = False
         self.put_off = False
         """Whether a step has tries left that need a new application."""
+        self.rested_at = 0.0
+        """When the last pause before a retry ends."""
         self._next = {name: order["first_try"] for name, order in self.orders.items()}
         self._last = {name: order["last_try"] for name, order in self.orders.items()}
         self.due = {name: 0.0 for name, unmet in self._unmet.items() if not unmet}
@@ -85,15 +87,16 @@ class Agenda:
         name = report["step"]
         if report["event"] == "succeeded":
             self._succeed(name)
-        elif self._has_tries(name) and again_here:
-            self.due[name] = now + self.orders[name]["retry_interval"]
-        else:
-            self.failed = True
-            self.put_off |= self._has_tries(name)
-            self._drop(name)
-
-    def _has_tries(self, name: str) -> bool:
-        return self._next[name] <= self._last[name]
+            return
+        if self._next[name] <= self._last[name]:
+            due = now + self.orders[name]["retry_interval"]
+            self.rested_at = max(self.rested_at, due)
+            if again_here:
+                self.due[name] = due
+                return
+            self.put_off = True
+        self.failed = True
+        self._drop(name)
 
     def with_prerequisites(self, names: set[str]) -> set[str]:
         found = set(names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any, Collection
 
 from portfire.driver.jvm_state import Snapshot, java_class, scala_object
@@ -26,6 +27,8 @@ class Application:
         """The shared one, while there is one."""
         self.launched_with: dict[str, str] = {}
         self.settings: dict[str, str] = {}
+        self._listening = threading.Lock()
+        self._is_listening = False
         self.tenants: set[str] = set()
         """The steps that are using it."""
 
@@ -38,6 +41,7 @@ class Application:
         self.scala = self.context._jsc.sc()
         self.is_local = self.scala.isLocal()
         self.workers = Workers(self.context)
+        self._tabs = self.scala.ui().get().getTabs().size() if self.scala.ui().isDefined() else 0
         self._sessions.clearDefaultSession()
         # Spark would make each pool on first use, but with a warning.
         in_order = scala_object(self.jvm, "org.apache.spark.scheduler.SchedulingMode").FIFO()
@@ -68,6 +72,18 @@ class Application:
     def forget_default_session(self) -> None:
         """Steps cannot set it, but a library in the JVM may have."""
         self._sessions.clearDefaultSession()
+
+    def drop_second_listener(self, state: Any) -> None:
+        """Each SharedState adds a listener and a tab to the UI, and each of them takes in every query."""
+        with self._listening:
+            is_first, self._is_listening = not self._is_listening, True
+            if is_first:
+                return
+            self.scala.removeSparkListener(state.statusStore().listener().get())
+            if self.scala.ui().isDefined():
+                pages = self.scala.ui().get()
+                while pages.getTabs().size() > self._tabs + 1 and pages.getTabs().last().prefix() == "SQL":
+                    pages.detachTab(pages.getTabs().last())
 
     def unpersist(self, rdds: Collection[int]) -> None:
         for rdd in rdds:

@@ -200,6 +200,8 @@ class Attempt:
 
     def _clear_up(self, orderly: bool) -> None:
         application = self._application
+        if self._assignment["alone"]:
+            return
         if not application.is_usable():
             application.stop()
         elif not self._lease.end(orderly):

@@ -39,8 +39,8 @@ class Process(NamedTuple):
 
 
 class Forker:
-    def __init__(self, prepare: Callable[[], None], work: Callable[[Channel], NoReturn]) -> None:
-        """To be made while this process has one thread."""
+    def __init__(self, work: Callable[[Channel], NoReturn]) -> None:
+        """To be made while this process has one thread, and has not connected to the JVM."""
         self._lock = threading.Lock()
         self._socket, theirs = socket.socketpair()
         self._pid = os.fork()
@@ -48,7 +48,6 @@ class Forker:
             try:
                 self._socket.close()
                 os.setpgid(0, 0)
-                prepare()
                 _serve(theirs, work)
             except BaseException:
                 traceback.print_exc()

@@ -44,7 +44,7 @@ def run(assignment: Assignment, tenant: Tenant | None) -> tuple[Handed | None, s
             raise Mistake(f"{order['entry']} returned None, but {assignment['takers'][0]} takes its result")
         return None, ""
     if not isinstance(result, DataFrame):
-        raise Mistake(f"{order['entry']} returned a {type(result).__name__}, and not a DataFrame or None")
+        raise Mistake(f"{order['entry']} must return a DataFrame or None, not {type(result).__name__}")
     if order["save_to"]:
         saving.save(result.sparkSession, result, order["save_to"])
         return None, ""

@@ -28,7 +28,8 @@ _SHARED = {
 }
 """The JVM's methods by which pyspark reaches what all steps share: why, and whether that lasts."""
 _ADDS = re.compile(r"(?i)\b(?:ADD|USING)(?:\s|\\[nr])+(JAR|FILE|ARCHIVE)S?\b")
-_SETS = re.compile(r"(?i)(?:^s|\\n|\*/)\s*(?:RE)?SET\b")
+_SETS = re.compile(r"(?i)(?:^s|\\n|\*/)\s*(?:RE)?SET\b(\s+`?fs\.)?")
+_FILE_SYSTEMS = "it configures a file system, which the JVM keeps as it was first opened"
 _DONE = "yv"
 """py4j's answer to a method that returns nothing."""
 
@@ -106,13 +107,18 @@ class Guard:
         _, _, method, arguments = command.split("\n", 3)
         if method in _SHARED:
             self.reach(*_SHARED[method])
+        elif method in ("set", "option") and arguments.startswith("sfs."):
+            self.reach(_FILE_SYSTEMS, True)
         elif method == "sql":
             statement = arguments.partition("\n")[0]
             added = _ADDS.search(statement)
             if added:
-                self.reach(f"it runs {added[0].upper()}", True)
-            if _SETS.search(statement):
+                self.reach(f"it adds a {added[1].lower()} to the application", True)
+            setting = _SETS.search(statement)
+            if setting:
                 self.before_setting()
+            if setting and setting[1]:
+                self.reach(_FILE_SYSTEMS, True)
         elif method in ("persist", "localCheckpoint", "checkpoint"):
             self.has_cached = True
         elif method in ("setDefaultSession", "clearDefaultSession"):

@@ -30,6 +30,7 @@ class Lease:
     def add_state(self, key: str) -> None:
         """A session's SharedState, which holds its cache and its streams."""
         self._states.append(take_over(key, self._application.jvm))
+        self._application.drop_second_listener(self._states[-1])
 
     def mark_workers(self) -> str:
         self._marks.append(self._application.workers.mark())

@@ -34,7 +34,7 @@ class _Stopped(Exception):
 def carry_out(brief: Brief) -> int:
     """The exit code."""
     scripts.preload()
-    forker = Forker(step.prepare, step.perform)
+    forker = Forker(step.perform)
     logging.disable()  # py4j would log a traceback for each call to a JVM that has died
     try:
         with tempfile.TemporaryDirectory(prefix="portfire-steps-") as unpacked:
@@ -75,6 +75,8 @@ class _Runner:
         try:
             while self._start_those_ready():
                 self._wait()
+            while (agenda.open or agenda.put_off) and time.monotonic() < agenda.rested_at:
+                self._wait()  # the server starts the next job at once
         finally:
             self._dismiss()
         if agenda.open or agenda.put_off:

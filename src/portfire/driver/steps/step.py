@@ -5,33 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from types import TracebackType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from portfire.driver import scripts
 from portfire.driver.steps import function, sql, tenancy
 from portfire.driver.steps.assignment import Assignment, Handed
 from portfire.driver.steps.channel import Channel
 from portfire.driver.steps.mistakes import Mistake, gist
-
-_inherited: list[Any] = []
-"""Kept for good, since py4j shuts down the connections that it collects."""
-
-
-def prepare() -> None:
-    """Leaves pyspark as if it had never met a JVM, which on a warm engine it has."""
-    from py4j.finalizer import ThreadSafeFinalizer
-    from pyspark import SparkContext
-
-    gateway: Any = SparkContext._gateway
-    if gateway:
-        os.environ["PYSPARK_GATEWAY_PORT"] = str(gateway.gateway_parameters.port)
-        os.environ["PYSPARK_GATEWAY_SECRET"] = gateway.gateway_parameters.auth_token
-        for connection in gateway._gateway_client.deque:
-            if connection.socket:
-                os.close(connection.socket.detach())
-        _inherited.append(gateway)
-        ThreadSafeFinalizer.finalizers.clear()
-        SparkContext._gateway = SparkContext._jvm = SparkContext._active_spark_context = None
 
 
 def perform(channel: Channel) -> NoReturn:

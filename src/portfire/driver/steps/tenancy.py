@@ -46,6 +46,22 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, lambda *arguments, **options: wrapper(original, *arguments, **options))
 
 
+def _connect() -> None:
+    """Now, before a warm engine could lend this process another JVM.
+
+    A SparkConf that is made before pyspark knows of a JVM starts empty, so it learns only when it would have.
+    """
+    from pyspark import SparkContext
+
+    def ensure(ensure: Any, *arguments: Any, **options: Any) -> None:
+        SparkContext._jvm = jvm
+        ensure(*arguments, **options)
+
+    SparkContext._ensure_initialized()
+    jvm, SparkContext._jvm = SparkContext._jvm, None
+    wrap(SparkContext, "_ensure_initialized", ensure)
+
+
 class Tenant:
     def __init__(self, assignment: Assignment, channel: Channel) -> None:
         from pyspark import SparkContext
@@ -62,6 +78,7 @@ class Tenant:
         self._cores: int | None = None
         """How many a master that the step names would have had."""
         self._folders: list[str] = []
+        _connect()
         wrap(SparkContext, "_initialize_context", self._adopt)
         wrap(SparkContext, "_do_init", self._initialise)
         wrap(SparkContext, "stop", self._stop)

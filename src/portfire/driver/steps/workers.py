@@ -7,8 +7,12 @@ its workers can be ended, a later step gets the same mark.
 
 from __future__ import annotations
 
+import os
+import signal
 import threading
 import uuid
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Iterator
 
 from portfire.driver.steps.references import private_field
@@ -22,6 +26,7 @@ class Workers:
         self._is_local = context._jsc.sc().isLocal()
         self._lock = threading.Lock()
         self._free: list[str] = []
+        self._spent: list[str] = []
 
     def mark(self) -> str:
         with self._lock:
@@ -32,12 +37,29 @@ class Workers:
     def free(self, mark: str, orderly: bool) -> None:
         """`orderly`: none of the step's tasks was cut off."""
         if not self._is_local:
-            return
-        if orderly and self._end_idle(mark):
+            self._spent.append(mark)
+            threading.Thread(target=self._end_on_executors, daemon=True).start()
+        elif orderly and self._end_idle(mark):
             with self._lock:
                 self._free.append(mark)
         else:
             self._each(mark, "stop")
+
+    def _end_on_executors(self) -> None:
+        """Spark spreads tasks over the executors that have room. One that is missed is caught next time."""
+        settings = {f"{VARIABLE}={mark}".encode() for mark in self._spent}
+
+        def end_marked(_: object) -> None:
+            for environment in Path("/proc").glob("[0-9]*/environ"):
+                with suppress(OSError):
+                    if settings.intersection(environment.read_bytes().split(b"\0")):
+                        os.kill(int(environment.parent.name), signal.SIGKILL)
+
+        with suppress(Exception):  # they end with their executors in any case
+            executors = self._context._jsc.sc().getExecutorIds().size()
+            if executors:
+                self._context.setJobDescription("Ending the Python workers of finished steps")
+                self._context.parallelize([], executors).foreachPartition(end_marked)
 
     def _end_idle(self, mark: str) -> bool:
         return self._each(mark, "cleanupIdleWorkers")
