@@ -27,9 +27,10 @@ print(spark.read.csv("{name}.csv", "a string").first().a)
 print(spark.conf.get("spark.sql.session.timeZone") == "Asia/Tokyo", spark.catalog.functionExists("twice"))
 print(spark.sql("SHOW VIEWS IN global_temp").collect(), spark.sql("SHOW DATABASES").count())
 context = spark.sparkContext
-print(context.getLocalProperty("left"), context.getConf().get("spark.left"), os.getenv("LEFT"), vars(json).get("left"))
+print(context.getLocalProperty("left"), context.getConf().get("spark.left"))
+print(os.getenv("LEFT"), vars(json).get("left"))
 """
-NOTHING_FOUND = ["new", "False False", "[] 1", "None None None None"]
+NOTHING_FOUND = ["new", "False False", "[] 1", "None None", "None None"]
 
 
 def one_after_another(steps):
@@ -69,8 +70,8 @@ def every_way_in(steps):
             print(spark.sparkContext.appName, spark.conf.get(PARTS), spark.conf.get(ZONE))
 
         print(SparkSession.getActiveSession(), SparkConf().getAll())
-        builder = SparkSession.builder.appName("first").master("local[3]").config("spark.executor.memory", "3g")
-        spark = builder.config(PARTS, 5).getOrCreate()
+        builder = SparkSession.builder.appName("first").master("local[3]")
+        spark = builder.config("spark.executor.memory", "3g").config(PARTS, 5).getOrCreate()
         show(spark)
         print(spark.range(9).rdd.getNumPartitions(), spark.sparkContext.defaultParallelism)
         print(SparkSession.getActiveSession() is spark, SparkContext.getOrCreate() is spark.sparkContext)

@@ -10,7 +10,8 @@ pytestmark = pytest.mark.spark
 PROBE = """
 system, context = spark._jvm.System, spark.sparkContext
 level = spark._jvm.org.apache.logging.log4j.LogManager.getRootLogger().getLevel().toString()
-print(system.getProperty("left"), level, context.getCheckpointDir(), context._jsc.hadoopConfiguration().get("left"))
+hadoop = context._jsc.hadoopConfiguration()
+print(system.getProperty("left"), level, context.getCheckpointDir(), hadoop.get("left"))
 """
 
 
@@ -40,7 +41,7 @@ def reached(new_steps):
         """,
     )
     steps.function("holds", "def step(spark): return spark.range(3)", after=["changes"])
-    asks = "from pyspark.sql import SparkSession\nSparkSession.builder.config('spark.rdd.compress', 'false').getOrCreate()"
+    asks = SESSION.replace("builder", "builder.config('spark.rdd.compress', 'false')")
     steps.script("asks", asks, head="", after=["holds"])
     steps.script(
         "calls",
@@ -49,7 +50,7 @@ def reached(new_steps):
 print(context._jsc.sc().getPersistentRDDs().size())
 context._jsc.hadoopConfiguration().set("left", "behind")
 settings = getattr(getattr(spark._jvm, "org.apache.spark.sql.internal.SQLConf$"), "MODULE$")
-(field,) = [each for each in settings.getClass().getDeclaredFields() if "staticConfKeys" == each.getName()[-14:]]
+(field,) = [each for each in settings.getClass().getDeclaredFields() if "staticConfKeys" in each.getName()]
 field.setAccessible(True)
 print(*field.get(settings))
 """,
@@ -107,7 +108,7 @@ def test_steps_that_ask_for_another_context_get_their_own_one_at_a_time(new_step
             from pyspark.sql import SparkSession
             meeting.reach("{cores}")
             spark = SparkSession.builder.config("spark.default.parallelism", {cores}).getOrCreate()
-            print(spark.sparkContext.parallelize([]).getNumPartitions(), spark.conf.get("spark.sql.ansi.enabled"))
+            print(spark.sparkContext.defaultParallelism, spark.conf.get("spark.sql.ansi.enabled"))
         """
         steps.script(f"own{cores}", text, head="", session={"spark.sql.ansi.enabled": "false"})
     steps.script("later", "", after=["own5"])
@@ -155,7 +156,10 @@ def test_executors_in_other_processes_import_the_bundle_and_lose_a_steps_workers
     steps = new_steps()
     steps.write("tools/__init__.py", "")
     steps.write("tools/ids.py", "import os\ndef daemon(_): return os.getppid()")
-    finds = "from tools import ids\nopen('daemon', 'w').write(str(spark.sparkContext.range(1).map(ids.daemon).first()))"
+    finds = """
+        from tools import ids
+        open("daemon", "w").write(str(spark.sparkContext.range(1).map(ids.daemon).first()))
+    """
     steps.script("finds", finds)
     waits = "import os, time\nwhile os.path.exists('/proc/' + open('daemon').read()): time.sleep(0.1)"
     steps.script("waits", waits, head="", after=["finds"], timeout=100)
