@@ -50,7 +50,7 @@ def reached(new_steps):
 print(context._jsc.sc().getPersistentRDDs().size())
 context._jsc.hadoopConfiguration().set("left", "behind")
 settings = getattr(getattr(spark._jvm, "org.apache.spark.sql.internal.SQLConf$"), "MODULE$")
-(field,) = [each for each in settings.getClass().getDeclaredFields() if "staticConfKeys" in each.getName()]
+field = next(f for f in settings.getClass().getDeclaredFields() if f.getName().endswith("staticConfKeys"))
 field.setAccessible(True)
 print(*field.get(settings))
 """,
