@@ -1,5 +1,8 @@
 import os
 import random
+import re
+import subprocess
+import sys
 import time
 from base64 import b64encode
 
@@ -128,6 +131,49 @@ def test_a_workflow_that_feeds_itself_pauses(desk):
     desk.drop("a")
     assert "paused itself" in desk.until(state="paused")["problems"][0]
     assert len(desk.ran()) < 30
+
+
+@pytest.mark.slow
+def test_a_sender_that_waits_for_each_run_is_no_loop(desk):
+    desk.deploy(INBOX | {"pollEvery": "500ms"})
+    for number in range(1, 28):
+        desk.drop(f"f{number}")
+        desk.settled(number)
+    assert desk.until(waiting=0)["state"] == "active"
+
+
+@pytest.mark.slow
+@pytest.mark.spark
+def test_spark_reads_the_file_and_is_sized_by_it(user):
+    user.write(
+        "count.py",
+        "import sys; from pyspark.sql import SparkSession\n"
+        "spark = SparkSession.builder.getOrCreate()\n"
+        "found = spark.read.text(sys.argv[1]).count(), spark.conf.get('spark.driver.memory')\n"
+        "print(*found, file=open('counts', 'a'))",
+    )
+    user.write(
+        "flow.yaml",
+        "name: flow\n"
+        "steps:\n"
+        "  count: {script: count.py, args: ['${file}'],\n"
+        "          resources: [{upTo: 10, driverMemory: 600m}, {driverMemory: 700m}]}\n"
+        "triggers: {landing: {files: in, unchangedFor: 200ms}}",
+    )
+    user.write("in/a1.txt", "what the wildcard would match")
+    user.run("workflow", "deploy", "flow.yaml", "--max-runs=1")
+    user.write("in/a[1].txt", "1\n2\n")
+    user.write("in/b, c.txt", "row\n" * 30)
+    counts = user.write("counts", "")
+    eventually(lambda: counts.read_text().count("\n") == 2, timeout=200)
+    assert counts.read_text() == "2 600m\n30 700m\n"
+
+
+def test_a_server_with_no_deployments_loads_none_of_this():
+    code = "import sys, portfire.server.serving; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "portfire.server.trigger_routes" in loaded
+    assert not re.search(r"engine\.triggers|triggering|cronsim|obstore", loaded)
 
 
 def test_names_that_spark_would_misread_are_reached_by_a_link(desk):

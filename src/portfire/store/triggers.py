@@ -1,6 +1,7 @@
 """Reading and writing deployments, and what their triggers have seen."""
 
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -62,7 +63,8 @@ class StoredDeployment:
 
     def note(self, batch: Batch, seen: Iterable[Arrival], fate: Fate) -> None:
         """Each takes the place of any earlier version."""
-        if rows := [asdict(each) | {"workflow": self._name, "fate": fate} for each in seen]:
+        every = (asdict(each) | {"workflow": self._name, "fate": fate} for each in seen)
+        while rows := list(islice(every, _AT_ONCE)):  # SQLAlchemy copies a statement's rows several times
             _add(batch, _SAVE_ARRIVAL, rows)
 
     def settle(self, batch: Batch, arrival: Arrival, fate: Fate | None) -> None:

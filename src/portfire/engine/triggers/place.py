@@ -12,7 +12,7 @@ from portfire.workflows.triggering.settling import File
 
 T = TypeVar("T")
 
-MAX_FILES = 2_000_000
+MAX_FILES = 1_000_000
 
 
 class Unreachable(PortfireError):

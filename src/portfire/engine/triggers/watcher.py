@@ -64,8 +64,10 @@ class Watcher:
         began = time.monotonic()
         seen, changed, cost = await off_loop(lambda: self._list(wanted, thorough))
         self.problem, ended = self.place.problem, time.monotonic()
-        if any(self.settling.is_news(file) for file, _ in seen):
-            self._feedback.arrived(since, ended)
+        if news := [file.arrived for file, _ in seen if self.settling.is_news(file)]:
+            # A sender that waits for each run to end must not pass for the run itself.
+            age = time.time() - max(news)
+            self._feedback.arrived(max(since, ended - age) if age >= 0 else since, ended)
             self._deployed.stirred.set()
             changed = True
         if complete := self.settling.look(seen, began, ended):

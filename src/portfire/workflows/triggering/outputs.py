@@ -40,7 +40,7 @@ def of_run(blueprint: Blueprint, trigger: Trigger, facts: Facts, resolve: Resolv
     texts = {
         finished(text, known)
         for text in _texts(blueprint)
-        if (used := facts_in(text)) & _OF_ONE_RUN and used <= known.keys()
+        if (used := facts_in(text)) & _OF_ONE_RUN and used <= known.keys() and text != "${fileName}"
     }
     paths = _within(texts, blueprint, trigger, resolve)
     inputs = _within({facts.file or ""}, blueprint, trigger, resolve)
