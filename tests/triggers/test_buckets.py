@@ -1,3 +1,24 @@
+from msgspec import json
+
+from portfire.engine.triggers.bucket import Bucket
+from portfire.targets.buckets import BucketAccess
+from portfire.workflows.triggering.names import Selection
+from portfire.workflows.triggers import Trigger
+
+
+def test_a_folders_marker_covers_its_partitions(s3):
+    access = BucketAccess("s3", "marked", {"endpoint": s3.meta.endpoint_url}, ("dummy", "dummy-secret", None))
+    bucket = Bucket("s3://marked", Selection(Trigger(marker="_SUCCESS"), []), json.encode(access))
+    s3.create_bucket(Bucket="marked")
+    for key, body in (("a/_SUCCESS", b""), ("a/day=1/part", b"1"), ("b/part", b"1")):
+        s3.put_object(Bucket="marked", Key=key, Body=body)
+    files = list(bucket.changes())
+    assert {file.path: bucket.marked(file) for file in files} == {"a/day=1/part": True, "b/part": False}
+    assert [file.path for file in bucket.changes(also={"b/part"})] == ["b/part"]
+    s3.delete_object(Bucket="marked", Key="b/part")
+    assert [bucket.stamp(file.path) for file in files] == [files[0].stamp, None]
+
+
 def test_objects_run_once_each_with_the_callers_credentials(desk, s3):
     def put(*keys, body=b"data"):
         for key in keys:

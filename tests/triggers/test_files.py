@@ -177,8 +177,10 @@ def test_a_server_with_no_deployments_loads_none_of_this():
 
 
 def test_names_that_spark_would_misread_are_reached_by_a_link(desk):
-    desk.deploy(INBOX, "--max-runs=1", args=["${file}", "${fileName}"], step='echo "$2 $(cat "$1")" >>ran')
     desk.drop("a[1].csv", text="brackets")
+    desk.deploy(
+        INBOX | {"existing": True}, args=["${file}", "${fileName}"], step='echo "$2 $(cat "$1")" >>ran'
+    )
     desk.drop(os.fsdecode(b"caf\xe9.csv"), text="latin")
     desk.drop("$(x) ${run}.csv", text="text")
     assert sorted(desk.settled(3)) == [

@@ -41,7 +41,11 @@ def already_there(new: Deployed, old: Deployed | None, name: str) -> list[Arriva
         if place.problem:  # what it hides would look new once it could be read
             raise Unreachable(f"{place.problem}; make it readable, or name it in ignore")
     except Unreachable as error:
-        raise InvalidInput(f"{new.blueprint.file}: triggers.{name}.files: {error}") from None
+        # Made here, a folder that is only unmounted would seem empty, and all its files new later on.
+        hint = (
+            "" if trigger.in_bucket or os.path.exists(trigger.files or "") else "; create or mount it first"
+        )
+        raise InvalidInput(f"{new.blueprint.file}: triggers.{name}.files: {error}{hint}") from None
     if trigger.existing:
         return []
     there = (arrival_of(name, trigger, file) for file in files if not trigger.marker or place.marked(file))
