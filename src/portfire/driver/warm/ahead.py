@@ -12,7 +12,7 @@ from py4j.protocol import Py4JJavaError
 
 from portfire.driver.jvm_state import java_class, scala_object
 from portfire.driver.warm.folder import LOGS, EngineFolder
-from portfire.driver.warm.jvm import field, forget_context
+from portfire.driver.warm.jvm import Jvm, field, forget_context
 from portfire.driver.warm.settings import is_discreet, stamp
 
 SUBMIT_TIME = "spark.app.submitTime"
@@ -25,7 +25,8 @@ _LONGEST_SLEEP = 20
 class Ahead:
     """Made in the host, and inherited by the job, which has a connection of its own to the same objects."""
 
-    def __init__(self, jvm: Any, engine: EngineFolder, settings: dict[str, str]) -> None:
+    def __init__(self, host: Jvm, engine: EngineFolder, settings: dict[str, str]) -> None:
+        jvm = host.view
         self._engine = engine
         self._settings = settings
         self._stamps = _stamps(settings)
@@ -36,6 +37,7 @@ class Ahead:
             conf.set(key, value)
         context = java_class(jvm, "org.apache.spark.api.java.JavaSparkContext")(conf)
         spark = context.sc()
+        host.loader.give_to(spark)
         self._files = java_class(jvm, "org.apache.spark.SparkFiles").getRootDirectory()
         connectors = []
         if spark.ui().isDefined():

@@ -16,7 +16,7 @@ from portfire.driver import reach, scripts
 from portfire.driver.warm import loans, settings
 from portfire.driver.warm.ahead import SUBMIT_TIME, Ahead
 from portfire.driver.warm.folder import EngineFolder
-from portfire.driver.warm.jvm import is_at_rest
+from portfire.driver.warm.jvm import Jvm, is_at_rest
 from portfire.driver.warm.notes import note
 from portfire.driver.warm.submitting import Submission
 
@@ -32,12 +32,12 @@ _PART_OF_STOPPING = re.compile(r"[mr]\n|c\n.*\nclear(Default|Active)Session\n")
 
 class Guest:
     def __init__(
-        self, engine: EngineFolder, submission: Submission, ahead: Ahead | None, port: int, is_first: bool
+        self, engine: EngineFolder, submission: Submission, ahead: Ahead | None, jvm: Jvm, is_first: bool
     ) -> None:
         self._engine = engine
         self._submission = submission
         self._ahead = ahead
-        self._port = port
+        self._jvm = jvm
         self._is_first = is_first
         self._folder = os.getcwd()
         self._umask = os.umask(0)
@@ -71,7 +71,7 @@ class Guest:
                 self._need_new_jvm(settings.read_once(self._own_keys(dict(conf.getAll()))))
             if os.environ.get(PORT) != public_port:
                 return launch(conf, *arguments, **options)
-            os.environ[PORT] = str(self._port)
+            os.environ[PORT] = str(self._jvm.port)
             try:
                 return launch(conf, *arguments, **options)
             finally:
@@ -102,7 +102,7 @@ class Guest:
         reach.before_each_command(self._before)
 
     def _own_keys(self, asked: dict[str, str]) -> list[str]:
-        launched = self._submission.launch_settings
+        launched = self._jvm.launch_settings
         return [key for key, value in asked.items() if launched.get(key) != value]
 
     def _need_new_jvm(self, key: str | None) -> None:
@@ -120,7 +120,10 @@ class Guest:
             self._spoil(key)
         for name, value in self._changed_variables.items():
             context.environment.setdefault(name, value)
-        made = (self._ahead and self._ahead.claim(context._jvm, asked, submit_time)) or make(context, conf)
+        if not (made := self._ahead and self._ahead.claim(context._jvm, asked, submit_time)):
+            made = make(context, conf)
+            if not self._spoiled:
+                self._jvm.loader.give_to(made.sc())
         stop, spark = made.stop, made.sc()
 
         def put_off_stop() -> None:

@@ -132,7 +132,7 @@ class _Host:
             return False
         expected = self._forecast.next()
         if expected and Ahead.can_be_made(expected) and not self._is_called(within=0):
-            self._ahead = Ahead(self._jvm.view, self._engine, expected)
+            self._ahead = Ahead(self._jvm, self._engine, expected)
         return True
 
 

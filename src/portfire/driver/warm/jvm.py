@@ -11,6 +11,7 @@ from typing import Any
 from py4j.java_gateway import GatewayParameters, JavaGateway, JavaObject
 
 from portfire.driver.jvm_state import Snapshot, java_class, scala_object
+from portfire.driver.warm.loaders import SharedLoader
 
 _MOST_BYTES = 2 << 30
 """What an idle JVM may hold, in its heap and beside it."""
@@ -25,7 +26,9 @@ class Jvm:
         parameters = GatewayParameters(
             port=self.port, auth_token=os.environ["PYSPARK_GATEWAY_SECRET"], enable_memory_management=False
         )
-        self.view = JavaGateway(gateway_parameters=parameters).jvm
+        gateway = JavaGateway(gateway_parameters=parameters)
+        self.view = gateway.jvm
+        self.loader = SharedLoader(gateway)
         self.system = java_class(self.view, "java.lang.System")
         self.utils = scala_object(self.view, "org.apache.spark.util.Utils")
         self._snapshot = Snapshot(self.view)

@@ -19,7 +19,6 @@ from portfire.driver.warm.messages import Job
 class Submission:
     def __init__(self, jvm: Jvm, job: Job) -> None:
         self.job = job
-        self.launch_settings = jvm.launch_settings
         self._jvm = jvm
         self._runner = scala_object(jvm.view, "org.apache.spark.deploy.PythonRunner")
         uri = jvm.utils.resolveURI(job["script"]).toString()

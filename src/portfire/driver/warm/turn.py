@@ -75,7 +75,7 @@ class Turn:
             self._tripwire.listener.close()
             self._jvm.disown()
             os.environ[PORT] = str(self._tripwire.port)
-            Guest(self._engine, submission, self._ahead, self._jvm.port, self._number == 1).run(python_path)
+            Guest(self._engine, submission, self._ahead, self._jvm, self._number == 1).run(python_path)
         except BaseException:
             traceback.print_exc()
         finally:

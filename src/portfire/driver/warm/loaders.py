@@ -1,0 +1,42 @@
+"""Keeps generated code from one context to the next.
+
+Spark compiles a class for each piece of a query, and caches it by its source and by the executor's class
+loader, which is new in each context. An executor with no jars has an empty loader, so all can share one.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from portfire.driver.jvm_state import java_class
+from portfire.driver.steps.references import borrow, private_field
+
+_LOADER = "org.apache.spark.util.MutableURLClassLoader"
+
+
+class SharedLoader:
+    def __init__(self, gateway: Any) -> None:
+        parent = java_class(gateway.jvm, "java.lang.Thread").currentThread().getContextClassLoader()
+        no_jars = gateway.new_array(java_class(gateway.jvm, "java.net.URL"), 0)
+        self._id = java_class(gateway.jvm, _LOADER)(no_jars, parent)._target_id
+
+    def give_to(self, context: Any) -> None:
+        """To a local SparkContext that has run no task."""
+        state = _executor(context).defaultSessionState()
+        own = state.urlClassLoader()
+        if own.getClass().getName() != _LOADER or len(own.getURLs()) or own != state.replClassLoader():
+            return
+        shared = borrow(self._id, context)
+        getattr(state, "urlClassLoader_$eq")(shared)
+        getattr(state, "replClassLoader_$eq")(shared)
+        for name in ("serializer", "serializerManager"):
+            private_field(context.env(), name).setDefaultClassLoader(shared)
+
+
+def _executor(context: Any) -> Any:
+    network = private_field(private_field(context.schedulerBackend(), "localEndpoint"), "nettyEnv")
+    endpoints = private_field(private_field(network, "dispatcher"), "endpointRefs").keySet().toArray()
+    local = next(each for each in endpoints if each.getClass().getSimpleName() == "LocalEndpoint")
+    field = next(each for each in local.getClass().getDeclaredFields() if each.getName().endswith("executor"))
+    field.setAccessible(True)
+    return field.get(local)
