@@ -24,15 +24,18 @@ _PRELOADED = (
     "pyspark.java_gateway",
     "encodings.idna",
 )
-# Spark 4 imports these on first use, and Spark 3 lacks them.
-_PRELOADED_IF_THERE = tuple(f"pyspark.sql.classic.{name}" for name in ("column", "dataframe", "window"))
+# Spark 4 imports these on first use. It asks the last whether numpy is installed.
+_PRELOADED_SINCE_4 = (
+    *(f"pyspark.sql.classic.{name}" for name in ("column", "dataframe", "window")),
+    "pyspark.testing.utils",
+)
 
 
 def preload() -> None:
     """Imports what nearly every job would. Starts no thread, and does not connect to the JVM."""
-    for name in _PRELOADED:
+    for name in (*_PRELOADED, "encodings.idna"):
         import_module(name)
-    for name in _PRELOADED_IF_THERE:
+    for name in () if sys.modules["pyspark"].__version__.startswith("3.") else _PRELOADED_SINCE_4:
         with suppress(ImportError):
             import_module(name)
     # What pyspark imports at its first call into the JVM, which differs with its release.

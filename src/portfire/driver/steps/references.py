@@ -45,7 +45,13 @@ def release(keys: list[str], jvm: Any) -> None:
     bindings.keySet().removeAll(java_class(jvm, "java.util.Collections").list(split))
 
 
-def private_field(owner: Any, name: str) -> Any:
-    field = owner.getClass().getDeclaredField(name)
+def private_field(owner: Any, name: str, declared_by: str | None = None) -> Any:
+    return opened_field(owner, name, declared_by).get(owner)
+
+
+def opened_field(owner: Any, name: str, declared_by: str | None = None) -> Any:
+    """py4j can call no method of a SparkEnv, not even `getClass`, so its class must be named."""
+    kind = java_class(owner, declared_by)._java_lang_class if declared_by else owner.getClass()
+    field = kind.getDeclaredField(name)
     field.setAccessible(True)
-    return field.get(owner)
+    return field

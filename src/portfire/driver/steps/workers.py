@@ -79,7 +79,8 @@ class Workers:
         return True
 
     def _factories(self, mark: str) -> Iterator[Any]:
-        entries = private_field(self._context._jsc.sc().env(), "pythonWorkers").toList().iterator()
+        env = self._context._jsc.sc().env()
+        entries = private_field(env, "pythonWorkers", "org.apache.spark.SparkEnv").toList().iterator()
         while entries.hasNext():
             entry = entries.next()
             if mark in entry._1().toString():

@@ -11,8 +11,9 @@ from py4j.java_gateway import JavaObject
 from py4j.protocol import Py4JJavaError
 
 from portfire.driver.jvm_state import java_class, scala_object
+from portfire.driver.steps.references import opened_field
 from portfire.driver.warm.folder import LOGS, EngineFolder
-from portfire.driver.warm.jvm import Jvm, field, forget_context
+from portfire.driver.warm.jvm import Jvm, forget_context
 from portfire.driver.warm.settings import is_discreet, stamp
 
 SUBMIT_TIME = "spark.app.submitTime"
@@ -45,7 +46,7 @@ class Ahead:
         for connector in connectors:  # an idle engine neither serves pages nor keeps the port from others
             connector.setPort(connector.getLocalPort())
             connector.stop()
-        self._context, self._start_time = context._target_id, field(spark, "startTime")._target_id
+        self._context, self._start_time = context._target_id, opened_field(spark, "startTime")._target_id
         self._connectors = [connector._target_id for connector in connectors]
         self._printed = [engine.read(name, size) for name, size in zip(LOGS, sizes)]
         engine.append(_UNCLAIMED)

@@ -11,6 +11,7 @@ from typing import Any
 from py4j.java_gateway import GatewayParameters, JavaGateway, JavaObject
 
 from portfire.driver.jvm_state import Snapshot, java_class, scala_object
+from portfire.driver.steps.references import private_field
 from portfire.driver.warm.loaders import SharedLoader
 
 _MOST_BYTES = 2 << 30
@@ -36,7 +37,7 @@ class Jvm:
         self.launch_settings = {key: properties[key] for key in properties if key.startswith("spark.")}
         self._contexts = scala_object(self.view, "org.apache.spark.SparkContext")
         server = JavaObject("GATEWAY_SERVER", self.view._gateway_client)
-        self._connections = field(server, "connections", "py4j.GatewayServer").get(server)
+        self._connections = private_field(server, "connections", "py4j.GatewayServer")
         self._objects = server.getGateway().getBindings().keySet()
         self._own_objects = java_class(self.view, "java.util.HashSet")()
         self._own_objects.addAll(self._objects)
@@ -105,17 +106,7 @@ def forget_context(jvm: Any) -> None:
     # Each keeps the settings, and so the credentials, that it was first opened with.
     java_class(jvm, "org.apache.hadoop.fs.FileSystem").closeAll()
     utils = scala_object(jvm, "org.apache.spark.util.Utils")
-    for folder in field(utils, "localRootDirs").get(utils) or ():
+    for folder in private_field(utils, "localRootDirs") or ():
         with suppress(OSError):
             shutil.rmtree(folder)
     utils.clearLocalRootDirs()
-
-
-def field(owner: Any, name: str, declared_by: str | None = None) -> Any:
-    """A private field."""
-    kind = owner.getClass()
-    while declared_by and kind.getName() != declared_by:
-        kind = kind.getSuperclass()
-    found = kind.getDeclaredField(name)
-    found.setAccessible(True)
-    return found

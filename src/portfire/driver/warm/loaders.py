@@ -8,9 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from py4j.protocol import Py4JError
+
 from portfire.driver.jvm_state import java_class
 from portfire.driver.steps.references import borrow, private_field
 
+_ENV = "org.apache.spark.SparkEnv"
 _LOADER = "org.apache.spark.util.MutableURLClassLoader"
 
 
@@ -22,21 +25,24 @@ class SharedLoader:
 
     def give_to(self, context: Any) -> None:
         """To a local SparkContext that has run no task."""
-        state = _executor(context).defaultSessionState()
-        own = state.urlClassLoader()
-        if own.getClass().getName() != _LOADER or len(own.getURLs()) or own != state.replClassLoader():
+        try:
+            state, env = _executor(context).defaultSessionState(), context.env()
+            readers = [private_field(env, name, _ENV) for name in ("serializer", "serializerManager")]
+            own = state.urlClassLoader()
+            if own.getClass().getName() != _LOADER or len(own.getURLs()) or own != state.replClassLoader():
+                return
+        except (Py4JError, StopIteration):  # these are Spark's private parts, and only speed is at stake
             return
         shared = borrow(self._id, context)
         getattr(state, "urlClassLoader_$eq")(shared)
         getattr(state, "replClassLoader_$eq")(shared)
-        for name in ("serializer", "serializerManager"):
-            private_field(context.env(), name).setDefaultClassLoader(shared)
+        for reader in readers:
+            reader.setDefaultClassLoader(shared)
 
 
 def _executor(context: Any) -> Any:
     network = private_field(private_field(context.schedulerBackend(), "localEndpoint"), "nettyEnv")
     endpoints = private_field(private_field(network, "dispatcher"), "endpointRefs").keySet().toArray()
     local = next(each for each in endpoints if each.getClass().getSimpleName() == "LocalEndpoint")
-    field = next(each for each in local.getClass().getDeclaredFields() if each.getName().endswith("executor"))
-    field.setAccessible(True)
-    return field.get(local)
+    names = (field.getName() for field in local.getClass().getDeclaredFields())
+    return private_field(local, next(name for name in names if name.endswith("executor")))
