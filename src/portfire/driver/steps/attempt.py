@@ -7,7 +7,8 @@ import select
 import signal
 import threading
 import time
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import Any, Iterator, NamedTuple
 
 from portfire.driver.protocol import Report
 from portfire.driver.steps import output
@@ -16,7 +17,7 @@ from portfire.driver.steps.assignment import Assignment, Handed
 from portfire.driver.steps.forker import Forker, Process
 from portfire.driver.steps.lease import Lease
 from portfire.driver.steps.ledger import Ledger
-from portfire.driver.steps.mistakes import gist
+from portfire.driver.steps.mistakes import asks_for, gist
 from portfire.driver.steps.turns import Turns
 
 GRACE = 3
@@ -73,11 +74,9 @@ class Attempt:
         succeeded = code == 0 and not self._stopped_for
         if self._dismissed:
             return None
-        try:
+        with self._clearing_up():
             self._clear_up(succeeded)
-        except Exception as error:  # which changes nothing about how the step went
-            self._lines.say(f"cannot clear up after this step: {gist(error)}")
-            self.spoils = self.needs_own_job = True
+        self._application.tenants.discard(self.name)
         if succeeded and self._finished:
             self._report.update({"exit_code": 0, "held": True} if self.result else {"exit_code": 0})
             return self._announce("succeeded")
@@ -173,30 +172,46 @@ class Attempt:
         if self._deadline and not self._stopped_for:
             self._deadline += time.monotonic() - began
 
-    def _give_context(self, lacking: str | None) -> dict[str, Any]:
+    def _give_context(self, lacking: str) -> dict[str, Any]:
         """The shared context; or nothing, if the step is to make its own; or a refusal."""
         application = self._application
         if lacking and application.context:
-            reason = f"it asks for {lacking}, which is a setting of the whole application"
-            first = not self._before
-            self._give_turn(reason, lasting=False)
-            self._report["alone"] = reason
-            while first and application.tenants:
-                self._wait_for_turn(again=True)
-            if application.context and (not application.is_local or self._shared.held or application.tenants):
+            reason = self._report["alone"] = asks_for(lacking)
+            if not self._make_way(reason):
                 self.needs_own_job = True
-                return {
-                    "refusal": f"{reason}; move that to the step's `conf`, or give the step `alone: true`"
-                }
-            application.stop()
+                return {"refusal": f"{reason}; set that in the step's `conf`, or give it `alone: true`"}
         if not application.context:
             return {}
         application.tenants.add(self.name)
         return {"context": application.context._jsc._target_id, "tag": self._lease.tag}
 
+    def _make_way(self, reason: str) -> bool:
+        """Stops the shared context, if that harms no step. Only a local master is sure to take another."""
+        application = self._application
+        if not application.is_local:
+            return False
+        can_wait = not self._before  # it has changed nothing that others would see meanwhile
+        self._give_turn(reason, lasting=False)
+        while can_wait and application.tenants:
+            self._wait_for_turn(again=True)
+        if application.tenants or self._shared.held:
+            return False
+        application.stop()
+        return True
+
     def _take_context_back(self, _: None) -> None:
-        self._lease.release()
+        with self._clearing_up():
+            self._lease.release()
         self._application.tenants.discard(self.name)
+
+    @contextmanager
+    def _clearing_up(self) -> Iterator[None]:
+        """A failure to do so changes nothing about how the step went."""
+        try:
+            yield
+        except Exception as error:
+            self._lines.say(f"cannot clear up after this step: {gist(error)}")
+            self.spoils = self.needs_own_job = True
 
     def _clear_up(self, orderly: bool) -> None:
         application = self._application
@@ -204,10 +219,8 @@ class Attempt:
             return
         if not application.is_usable():
             application.stop()
-        elif not self._lease.end(orderly):
-            self._lines.say("the JVM is still working for this step, so its retries need a new application")
-            self.spoils = self.needs_own_job = True
-        application.tenants.discard(self.name)
+        else:
+            self._lease.end(orderly)
         application.forget_default_session()
         if self._before:
             self._before.restore()

@@ -51,7 +51,7 @@ class Forker:
                 _serve(theirs, work)
             except BaseException:
                 traceback.print_exc()
-            os._exit(0)
+            os._exit(1)  # a step that has gone wrong ends here too
         theirs.close()
 
     def fork(self) -> Process:

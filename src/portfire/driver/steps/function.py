@@ -16,6 +16,7 @@ from typing import Any, Callable
 
 from portfire.driver import scripts
 from portfire.driver.jvm_state import java_class
+from portfire.driver.settings import scope
 from portfire.driver.steps import references, saving
 from portfire.driver.steps.assignment import Assignment, Handed
 from portfire.driver.steps.mistakes import Mistake
@@ -32,8 +33,8 @@ def run(assignment: Assignment, tenant: Tenant | None) -> tuple[Handed | None, s
 
     order = assignment["order"]
     spark = SparkSession.builder.appName(order["name"]).getOrCreate()
-    function = _load(assignment["path"], order["entry"] or "")
     inputs = _Inputs(spark, assignment, tenant)
+    function = _load(assignment["path"], order["entry"] or "")
     frames = [
         inputs.frame(each) if isinstance(each, str) else [*map(inputs.frame, each)]
         for each in order["inputs"]
@@ -75,6 +76,12 @@ class _Inputs:
             self._before_setting()
             change(*arguments, **options)
 
+        def building(build: Any, builder: Any) -> Any:
+            if any(scope(key) != "label" for key in builder._options):
+                self._before_setting()
+            return build(builder)
+
+        wrap(type(spark).Builder, "getOrCreate", building)
         wrap(RuntimeConfig, "set", changing)
         wrap(RuntimeConfig, "unset", changing)
         if tenant:

@@ -43,13 +43,14 @@ class Lease:
             state = self._states.pop()
             queries = state.activeStreamingQueries()
             for query in list(filter(None, map(queries.get, list(queries)))):
+                query.sparkSession().conf().set("spark.sql.streaming.stopTimeout", f"{_PATIENCE}s")
                 query.stop()
             state.cacheManager().clearCache()
         while self._marks:
             self._application.workers.free(self._marks.pop(), orderly)
 
-    def end(self, orderly: bool) -> bool:
-        """Whether the JVM has stopped working for the step, whose process is gone.
+    def end(self, orderly: bool) -> None:
+        """Returns once the JVM has stopped working for the step, whose process is gone.
 
         A thread that was serving one of its calls carries on, and may start further jobs.
         """
@@ -62,7 +63,8 @@ class Lease:
             elif time.monotonic() - began > _BEFORE_INTERRUPTING:
                 self._threads[-1].interrupt()
         self.release(orderly)
-        return not self._threads
+        if self._threads:
+            raise TimeoutError("the JVM is still working on one of its calls")
 
     def _cancel_jobs(self) -> None:
         self._application.scala.cancelJobsWithTag(self.tag)

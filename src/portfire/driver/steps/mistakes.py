@@ -21,3 +21,7 @@ def gist(error: BaseException) -> str:
     elif not isinstance(error, Mistake):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__
     return text.partition("\n")[0]
+
+
+def asks_for(settings: str) -> str:
+    return f"it sets {settings}, which only a whole application can"

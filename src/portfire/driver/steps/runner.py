@@ -153,6 +153,7 @@ class _Runner:
         application.release([result["frame"] for result in spent])
 
     def _dismiss(self) -> None:
+        self._shared.turns.end()
         for number in (signal.SIGTERM, signal.SIGKILL):
             for attempt in self._running.values():
                 attempt.dismiss(number)

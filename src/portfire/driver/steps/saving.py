@@ -10,7 +10,10 @@ from portfire.driver.steps.mistakes import Mistake
 
 _SCHEMA = "_schema.json"
 """Written last. Parquet cannot hold two columns of one name, or one with no type."""
-_ANY_DATE = [f"spark.sql.parquet.{kind}RebaseModeInWrite" for kind in ("datetime", "int96")]
+_LOSSLESS = {
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
 
 
 def save(spark: Any, frame: Any, place: str) -> None:
@@ -21,9 +24,8 @@ def save(spark: Any, frame: Any, place: str) -> None:
         frame = renamed.select(
             [renamed[n].cast(each.dataType).alias(each.name) for n, each in enumerate(stored)]
         )
-    for key in _ANY_DATE:
-        spark.conf.set(key, "CORRECTED")
-    spark.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
+    for key, value in _LOSSLESS.items():
+        spark._jsparkSession.conf().set(key, value)
     frame.write.mode("overwrite").parquet(place)
     files, path = _schema_file(spark, place)
     stream = files.create(path, True)

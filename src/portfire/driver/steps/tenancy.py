@@ -7,9 +7,12 @@ as its accumulators, is pyspark's own and belongs to this process.
 from __future__ import annotations
 
 import atexit
+import logging
+import os
 import re
 import shutil
 import threading
+import uuid
 from typing import Any, Callable
 
 from portfire.driver import settings
@@ -18,6 +21,7 @@ from portfire.driver.steps import references, workers
 from portfire.driver.steps.assignment import Assignment
 from portfire.driver.steps.channel import Channel
 from portfire.driver.steps.guard import Guard
+from portfire.driver.steps.mistakes import asks_for
 
 
 def move_in(assignment: Assignment, channel: Channel) -> Tenant | None:
@@ -58,7 +62,11 @@ def _connect() -> None:
         ensure(*arguments, **options)
 
     SparkContext._ensure_initialized()
-    jvm, SparkContext._jvm = SparkContext._jvm, None
+    jvm: Any = SparkContext._jvm
+    SparkContext._jvm = None
+    # The JVM releases an earlier step's callbacks through whichever step is listening now.
+    jvm._gateway_client.gateway_property.pool.next_id = uuid.uuid4().int
+    logging.getLogger("py4j.java_gateway").addFilter(lambda record: "python proxy" not in str(record.msg))
     wrap(SparkContext, "_ensure_initialized", ensure)
 
 
@@ -91,7 +99,7 @@ class Tenant:
             "defaultParallelism": property(lambda context: self._cores or parallelism(context)),
         }.items():
             setattr(SparkContext, name, view)
-        atexit.register(self._move_out)
+        atexit.register(self._move_out, os.getpid())
 
     def _adopt(self, make: Any, context: Any, jconf: Any) -> Any:
         known = [self._assignment["launched_with"], self._assignment["settings"]]
@@ -143,7 +151,7 @@ class Tenant:
         is_first = sparkContext is self._context and jsparkSession is None and not self.guard.session
         if is_first:
             for key in self._lacking({key: str(value) for key, value in options.items()}):
-                self.guard.reach(f"it asks for {key}, which is a setting of the whole application", True)
+                self.guard.reach(asks_for(key), True)
             sized = {"spark.sql.leafNodeDefaultParallelism": str(self._cores)} if self._cores else {}
             options = {**sized, **self._own, **options}
         make(session, sparkContext, jsparkSession, options)
@@ -164,9 +172,11 @@ class Tenant:
             if server:
                 threading.Thread(target=server.shutdown, daemon=True).start()
 
-    def _move_out(self) -> None:
+    def _move_out(self, pid: int) -> None:
         from pyspark import SparkContext
 
+        if os.getpid() != pid:  # a fork of the step's
+            return
         for folder in self._folders:
             shutil.rmtree(folder, ignore_errors=True)
         if SparkContext._jvm:

@@ -12,6 +12,7 @@ class Turns:
         self._changed = threading.Condition()
         self._inside: set[str] = set()
         self._line: list[str] = []
+        self._is_over = False
 
     def enter(self, step: str) -> bool:
         """No step starts while one has the application, or waits for it."""
@@ -27,11 +28,20 @@ class Turns:
                 self._line.remove(step)
             self._line.append(step)
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._line[0] == step and len(self._line) == len(self._inside))
+            while self._line[0] != step or len(self._line) < len(self._inside):
+                if self._is_over:
+                    raise InterruptedError
+                self._changed.wait()
 
     def leave(self, step: str) -> None:
         with self._changed:
             self._inside.remove(step)
             if step in self._line:
                 self._line.remove(step)
+            self._changed.notify_all()
+
+    def end(self) -> None:
+        """Those that are waiting will get no turn."""
+        with self._changed:
+            self._is_over = True
             self._changed.notify_all()
