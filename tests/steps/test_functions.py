@@ -39,13 +39,16 @@ def with_settings(steps):
     steps.function("strict", SHOWS, inputs=["lenient"], session=strict)
     steps.function("lenient_too", makes, session=lenient)
     turns = f"def step(spark, frame): spark.conf.set({policy!r}, 'EXCEPTION'); print(frame.first()[0])"
+    steps.function("lenient_again", makes, session=lenient)
+    builds = turns.replace("conf.set(", "builder.config(").replace("'); ", "').getOrCreate(); ")
+    steps.function("builds_strict", builds, inputs=["lenient_again"], session=lenient)
     steps.function("turns_strict", turns, inputs=["lenient_too"], session=lenient)
 
 
 @given(with_settings)
 def test_each_steps_logic_runs_under_its_own_settings(ran):
     assert ran.said("strict") == ["[(2,)]"]
-    assert ran.said("turns_strict") == ["2"]
+    assert ran.said("turns_strict") == ran.said("builds_strict") == ["2"]
 
 
 def feeding_several(steps):

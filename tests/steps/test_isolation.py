@@ -103,12 +103,14 @@ def with_workers(steps):
         steps.script(
             name,
             """
-            import builtins, sys, helper
+            import builtins, os, sys, helper
             context = spark.sparkContext
             count, shared = context.accumulator(0), context.broadcast(sys.argv[1])
 
             def look(_):
                 count.add(1)
+                with open(f"workers-{shared.value}", "a") as file:
+                    print(os.getpid(), file=file)
                 found, builtins.left = getattr(builtins, "left", shared.value), shared.value
                 return found, helper.whose()
 
@@ -120,23 +122,8 @@ def with_workers(steps):
         )
 
 
-@given(with_workers)
-def test_each_step_has_its_own_workers_modules_accumulators_and_broadcasts(ran):
-    assert ran.said("marks") == ["{('marks', 'marks')} 4"]
-    assert ran.said("looks") == ["{('looks', 'looks')} 4"]
-
-
-def shadowing(steps):
-    steps.write("shadow/queue.py", "OWN = True")
-    steps.script("shadows", "import queue; print(queue.OWN)", head="", file="shadow/job.py")
-
-
-@given(shadowing)
-def test_a_module_beside_the_script_wins_over_one_that_the_runner_has_loaded(ran):
-    assert ran.said("shadows") == ["True"]
-
-
 def abandoning_work(steps):
+    with_workers(steps)
     steps.script(
         "abandons",
         """
@@ -168,16 +155,32 @@ def abandoning_work(steps):
             except OSError:
                 return False
 
-        while any(map(is_there, open("abandoned").read().split())):
+        while any(map(is_there, (open("abandoned").read() + open("workers-marks").read()).split())):
             time.sleep(0.05)
         """,
         head="",
-        after=["abandons"],
-        timeout=60,
+        after=["abandons", "marks"],
+        timeout=40,
     )
 
 
 @given(abandoning_work)
-def test_the_tasks_and_processes_of_a_step_end_with_it(ran):
+def test_each_step_has_its_own_workers_modules_accumulators_and_broadcasts(ran):
+    assert ran.said("marks") == ["{('marks', 'marks')} 4"]
+    assert ran.said("looks") == ["{('looks', 'looks')} 4"]
+
+
+@given(abandoning_work)
+def test_the_tasks_streams_workers_and_processes_of_a_step_end_with_it(ran):
     assert ran.said("outlives") == []
     assert re.search(r"Query endless .* was stopped", (ran.folder / "stderr").read_text())
+
+
+def shadowing(steps):
+    steps.write("shadow/queue.py", "OWN = True")
+    steps.script("shadows", "import queue; print(queue.OWN)", head="", file="shadow/job.py")
+
+
+@given(shadowing)
+def test_a_module_beside_the_script_wins_over_one_that_the_runner_has_loaded(ran):
+    assert ran.said("shadows") == ["True"]

@@ -126,7 +126,9 @@ def test_a_new_runner_carries_on_from_the_ledger_of_a_killed_one(new_steps):
 @pytest.mark.parametrize("victim", [0, 1], ids=["jvm", "runner"])
 def test_no_step_outlives_the_jvm_or_the_runner(new_steps, victim, number):
     steps = new_steps()
-    steps.script("hangs", HANGS_ONCE, head="", last_try=2)
+    steps.script("hangs", "import meeting; meeting.await_('turn')" + HANGS_ONCE, head="", last_try=2)
+    waits = "import meeting, pyspark; meeting.reach('turn'); pyspark.SparkContext.setSystemProperty('a', 'b')"
+    steps.script("waits", waits, head="")
     ran = interrupted(steps, lambda *pids: os.kill(pids[victim], number))
     assert ran.code != 0
     assert (ran.events("hangs"), ran.closed) == ([("started", 1)], False)

@@ -22,6 +22,7 @@ def reached(new_steps):
         "patient",
         """
         import os, time, meeting
+        spark.sparkContext.setLogLevel("WARN")
         meeting.await_("about_to")
         time.sleep(1)
         print(os.path.exists("changed.reached"), spark.range(2).count())
@@ -30,17 +31,20 @@ def reached(new_steps):
     steps.script(
         "changes",
         """
-        import meeting
+        import os, meeting
         spark.sparkContext.parallelize([1]).cache()
+        spark.sparkContext.setLogLevel("error")
         meeting.reach("about_to")
-        spark.sparkContext.setLogLevel("ERROR")
-        meeting.reach("changed")
         spark.sparkContext.setSystemProperty("left", "behind")
+        meeting.reach("changed")
+        print(spark.sparkContext.range(1, numSlices=1).map(lambda _: os.getppid()).first())
         spark.sparkContext.setCheckpointDir("checkpoints")
         spark.sparkContext.cancelAllJobs()
         """,
     )
-    steps.function("holds", "def step(spark): return spark.range(3)", after=["changes"])
+    daemon = "import os; print(spark.sparkContext.range(1, numSlices=1).map(lambda _: os.getppid()).first())"
+    steps.script("reuses", daemon, after=["changes"])
+    steps.function("holds", "def step(spark): return spark.range(3)", after=["reuses"])
     asks = SESSION.replace("builder", "builder.config('spark.rdd.compress', 'false')")
     steps.script("asks", asks, head="", after=["holds"])
     steps.script(
@@ -64,12 +68,21 @@ print(*field.get(settings))
 
 def test_a_step_that_changes_shared_state_waits_for_the_others(reached):
     assert reached.said("patient") == ["False 2"]
-    assert reached.end("changes")["alone"] == "it sets the log level"
+    assert reached.end("changes")["alone"] == "it sets a system property"
     assert "alone" not in reached.end("patient")
+
+
+def test_steps_that_set_the_log_level_quieten_the_log_and_do_not_wait(reached):
+    log = (reached.folder / "stderr").read_text()
+    assert log.count("Starting job: runJob at PythonRDD") == 1  # that of `reuses`, and not of `changes`
 
 
 def test_what_it_changed_is_put_back(reached):
     assert reached.said("calls")[0] == reached.said("takes")[1] == "None INFO None None"
+
+
+def test_a_later_step_forks_its_workers_from_the_same_daemon(reached):
+    assert reached.said("reuses") == reached.said("changes")
 
 
 def test_the_cached_rdds_of_earlier_steps_are_freed(reached):

@@ -33,14 +33,11 @@ _PRELOADED_SINCE_4 = (
 
 def preload() -> None:
     """Imports what nearly every job would. Starts no thread, and does not connect to the JVM."""
-    for name in (*_PRELOADED, "encodings.idna"):
+    for name in _PRELOADED:
         import_module(name)
     for name in () if sys.modules["pyspark"].__version__.startswith("3.") else _PRELOADED_SINCE_4:
         with suppress(ImportError):
             import_module(name)
-    # What pyspark imports at its first call into the JVM, which differs with its release.
-    for converter in import_module("py4j.protocol").INPUT_CONVERTER:
-        converter.can_convert(None)
     gc.freeze()  # or each child's collector would copy every page
 
 

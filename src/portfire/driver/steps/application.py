@@ -7,6 +7,7 @@ from typing import Any, Collection
 
 from portfire.driver.jvm_state import Snapshot, java_class, scala_object
 from portfire.driver.steps import references
+from portfire.driver.steps.tenants import Tenants
 from portfire.driver.steps.workers import Workers
 
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 8
@@ -29,8 +30,7 @@ class Application:
         self.settings: dict[str, str] = {}
         self._listening = threading.Lock()
         self._is_listening = False
-        self.tenants: set[str] = set()
-        """The steps that are using it."""
+        self.tenants = Tenants(self.jvm)
 
     def start(self) -> None:
         from pyspark import SparkConf, SparkContext

@@ -76,7 +76,8 @@ class Attempt:
             return None
         with self._clearing_up():
             self._clear_up(succeeded)
-        self._application.tenants.discard(self.name)
+        with self._clearing_up():
+            self._application.tenants.discard(self.name)
         if succeeded and self._finished:
             self._report.update({"exit_code": 0, "held": True} if self.result else {"exit_code": 0})
             return self._announce("succeeded")
@@ -136,6 +137,7 @@ class Attempt:
             "assignment": lambda _: None if self._dismissed else self._assignment,
             "context": self._give_context,
             "stop": self._take_context_back,
+            "log": lambda level: self._application.tenants.add(self.name, self._application.scala, level),
             "workers": lambda _: self._lease.mark_workers(),
             "reach": lambda reach: self._give_turn(*reach),
         }
@@ -182,7 +184,7 @@ class Attempt:
                 return {"refusal": f"{reason}; set that in the step's `conf`, or give it `alone: true`"}
         if not application.context:
             return {}
-        application.tenants.add(self.name)
+        application.tenants.add(self.name, application.scala)
         return {"context": application.context._jsc._target_id, "tag": self._lease.tag}
 
     def _make_way(self, reason: str) -> bool:

@@ -9,9 +9,9 @@ from portfire.driver import reach
 from portfire.driver.jvm_state import java_class
 from portfire.driver.steps import references
 from portfire.driver.steps.channel import Channel
+from portfire.driver.steps.tenants import LOG_LEVELS
 
 _SHARED = {
-    "setLogLevel": ("it sets the log level", False),
     "setProperty": ("it sets a system property", False),
     "setCheckpointDir": ("it sets the checkpoint folder", False),
     "cancelAllJobs": ("it cancels jobs", False),
@@ -107,6 +107,9 @@ class Guard:
         _, _, method, arguments = command.split("\n", 3)
         if method in _SHARED:
             self.reach(*_SHARED[method])
+        elif method == "setLogLevel" and arguments.split()[0][1:].upper() in LOG_LEVELS:
+            self._channel.ask("log", arguments.split()[0][1:].upper())
+            return _DONE
         elif method in ("set", "option") and arguments.startswith("sfs."):
             self.reach(_FILE_SYSTEMS, True)
         elif method == "sql":
