@@ -138,3 +138,44 @@ def test_a_terminal_shows_the_steps_that_are_still_to_come(user):
     while b"succeeded in" not in shown:
         shown += os.read(screen, 4096)
     assert waiting.wait() == 0
+
+
+def with_runner(user, text, **fields):
+    """Script steps whose runner is this shell text, in which `report STEP EVENT [MESSAGE]` is a command."""
+    report = """printf '@ | {"step":"%s","event":"%s","message":"%s","number":1,"at":1}\\n' "$@\""""
+    user.write("../spark/bin/spark-submit", f"#!/bin/sh\nreport() {{ {report}; }}\n{text}")
+    user.write("a.py", "")
+    user.write("flow.yaml", json.dumps({"name": "flow", "steps": {"a": {"script": "a.py"}}, **fields}))
+
+
+def test_a_secret_parameter_is_shown_nowhere(user):
+    user.write("f.py", "def f(spark, tokens, db): ...")
+    with_runner(
+        user,
+        'report a started; report a failed "no entry for hunter22"; exit 1',
+        params={"password": None, "pwd": "zq9", "db": {"secret": "hunter33"}, "tokens": ["hunter44"]},
+        steps={
+            "a": {"script": "a.py", "args": ["${password}", "${pwd}", "-x${db.secret}", "plain"]},
+            "b": {"script": "a.py", "forEach": "${tokens}"},
+            "c": {"script": "a.py", "forEach": [{"id": 1, "token": "hunter55"}], "args": ["${item.token}"]},
+            "f": {"function": "f.py:f"},
+        },
+        defaults={"conf": {"spark.mine": "${password}"}},
+    )
+    given = ("flow.yaml", "-p", "password=hunter22", "-p", 'tokens=é"hunter66', "--json")
+    run = json.loads(user.run("workflow", "run", *given, check=False).stdout)
+    shown = str([run, user.run("workflow", "plan", *given).stdout, user.json("status", run["jobs"][0])])
+    assert "a: no entry for ********" in shown and "'plain'" in shown
+    assert "hunter" not in shown and "zq9" not in shown
+
+
+def test_a_secret_variable_is_masked_in_a_failure_that_no_server_saw(user):
+    with_runner(
+        user, f'report a started; {GATED.replace("exit 7", "")} report a failed "$MY_TOKEN"; touch over'
+    )
+    run_id = start(user, env={"MY_TOKEN": "hunter22"})
+    eventually((user.folder / "runs").exists)
+    user.crash_server()
+    user.write("go", "")
+    eventually((user.folder / "over").exists)
+    assert "failed: a: ********" in user.refused("wait", run_id)

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from portfire.spec.masking import MASK, is_secret, mask_arguments, mask_text, mask_value
+from portfire.spec.masking import mask_arguments, mask_known, mask_text, mask_value
 from portfire.spec.units import show_seconds
 from portfire.workflows import sizes
 from portfire.workflows.blueprint import Blueprint, Facts, Kind, Step
@@ -55,7 +55,7 @@ def described(blueprint: Blueprint, facts: Facts, seconds: Mapping[str, float]) 
     blueprint = filled(
         blueprint, replace(unknown, file=facts.file or unknown.file, file_size=facts.file_size or 0)
     )
-    secrets = [text for name, text in blueprint.given.items() if is_secret(name) and len(text) >= 6]
+    secrets = set(blueprint.secrets)
     groups = plan(blueprint, blueprint.steps, seconds)
     number_of = {step.name: number for number, group in enumerate(groups, 1) for step in group.steps}
     takers: dict[str, list[str]] = {}
@@ -76,13 +76,13 @@ def described(blueprint: Blueprint, facts: Facts, seconds: Mapping[str, float]) 
     return Plan(blueprint.name, planned)
 
 
-def _step(step: Step, takers: list[str], seconds: float | None, secrets: list[str]) -> PlannedStep:
+def _step(step: Step, takers: list[str], seconds: float | None, secrets: set[str]) -> PlannedStep:
     return PlannedStep(
         step.name,
         step.kind,
         mask_text(step.source),
         step.entry,
-        _masked("", mask_arguments(step.arguments), secrets),
+        mask_arguments(step.arguments, secrets),
         _masked("", step.values, secrets),
         _masked("", step.session, secrets),
         step.after,
@@ -94,15 +94,13 @@ def _step(step: Step, takers: list[str], seconds: float | None, secrets: list[st
     )
 
 
-def _masked(name: str, value: Any, secrets: list[str]) -> Any:
+def _masked(name: str, value: Any, secrets: set[str]) -> Any:
     """Also hides the values of secret parameters wherever they were put."""
     if isinstance(value, dict):
         return {key: _masked(f"{name}.{key}", inner, secrets) for key, inner in value.items()}
     if isinstance(value, list):
         return [_masked(name, inner, secrets) for inner in value]
-    masked = mask_value(name, str(value))
-    for secret in sorted(secrets, key=len, reverse=True):
-        masked = masked.replace(secret, MASK)
+    masked = mask_value(name, mask_known(str(value), secrets))
     return value if masked == str(value) else masked
 
 

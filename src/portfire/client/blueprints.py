@@ -21,7 +21,7 @@ from portfire.workflows.blueprint import Blueprint, Facts, Step
 from portfire.workflows.definition import Definition, defined
 from portfire.workflows.facts import filled
 from portfire.workflows.fusion import plan
-from portfire.workflows.parameters import resolved
+from portfire.workflows.parameters import resolved, secrets_in
 from portfire.workflows.placeholders import Scope, shown
 from portfire.workflows.spreading import Instance, spread
 
@@ -55,6 +55,7 @@ def read_blueprint(
     drafts = Bases(settings, by, home)
     steps = _steps(instances, Steps(definition, options, drafts, by))
     bases, found_as = drafts.prepared(document.name, path, offline)
+    items = [instance.scope.get("item") for instance in instances]
     blueprint = Blueprint(
         name=document.name,
         file=str(path),
@@ -68,6 +69,7 @@ def read_blueprint(
         scratch=scratch.place(document.scratch, parameters, str(path)),
         fuse=fuse,
         triggers=checked,
+        secrets=sorted(set(secrets_in([parameters, items]))),
         settings_file=str(settings.files[0]) if settings.files else None,
     )
     sample = filled(blueprint, SAMPLE)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import shutil
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
 from weakref import WeakValueDictionary
@@ -214,6 +214,12 @@ class Engine:
     def run_of(self, job_id: str, number: int) -> Run | None:
         attempt = self._live.get(job_id)
         return attempt.run if attempt and attempt.number == number else None
+
+    def environment(self, job: Job, access: bytes) -> Mapping[str, str]:
+        """The caller's variables that a job has seen. It may have ended, and its own `access` be erased."""
+        attempt = self._attempt(job, job.attempts, self._keeper_of(job))
+        attempt.access = access
+        return attempt.run.environment()
 
     async def settled(self, job_id: str) -> Job:
         await self.journal.durable()

@@ -82,6 +82,8 @@ class JobSpec(Struct, omit_defaults=True, kw_only=True):
     """What the target pinned at submission, such as the folder or the kubeconfig context."""
     notes: list[str] = field(default_factory=list)
     """What the job asks for and will not get. Shown at submission and in its status."""
+    secrets: list[str] = []
+    """Texts to mask wherever they stand, such as the values of a workflow's secret parameters."""
 
     @property
     def settings(self) -> Conf:

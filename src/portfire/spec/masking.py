@@ -1,7 +1,7 @@
 """Hides secrets wherever a job is shown, by a wider pattern than Spark's own."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,6 +39,7 @@ _ENTRY = re.compile(
 )
 _KEY_FILES = (".keytab", ".pem", ".key", ".jks", ".p12", ".pfx", ".jceks", ".keystore")
 _CODE = (".py", ".r", ".sql", ".sh")
+_SHORTEST_KNOWN = 6
 
 
 def is_secret(name: str) -> bool:
@@ -56,11 +57,21 @@ def mask_value(name: str, value: str) -> str:
     return MASK if value and is_secret(name) and value not in ("true", "false") else mask_text(value)
 
 
-def mask_arguments(arguments: list[str]) -> list[str]:
+def mask_known(text: str, secrets: Collection[str]) -> str:
+    """A short secret is masked only if it is the whole text, as it may well occur by chance."""
+    if text and text in secrets:
+        return MASK
+    found = (secret for secret in secrets if len(secret) >= _SHORTEST_KNOWN and secret in text)
+    for secret in sorted(found, key=len, reverse=True):  # one may hold another
+        text = text.replace(secret, MASK)
+    return text
+
+
+def mask_arguments(arguments: list[str], secrets: Collection[str] = ()) -> list[str]:
     """Also masks the word after an option such as `--password`."""
     return [
-        mask_value(before if before.startswith("-") and "=" not in before else "", argument)
-        for before, argument in zip(["", *arguments], arguments, strict=False)
+        mask_value(before if before.startswith("-") and "=" not in before else "", mask_known(word, secrets))
+        for before, word in zip(["", *arguments], arguments, strict=False)
     ]
 
 
@@ -78,7 +89,7 @@ def mask_job(spec: JobSpec) -> JobSpec:
     def setting(key: str, value: str) -> str:
         if key in FILE_LISTS:
             return ",".join(map(uri, value.split(",")))
-        return value if value in spec.files else mask_value(key, value)
+        return value if value in spec.files else mask_value(key, mask_known(value, spec.secrets))
 
     extras = spec.extras and replace(
         spec.extras,
@@ -90,7 +101,7 @@ def mask_job(spec: JobSpec) -> JobSpec:
     return replace(
         spec,
         application=uri(spec.application),
-        arguments=mask_arguments(spec.arguments),
+        arguments=mask_arguments(spec.arguments, spec.secrets),
         conf={key: setting(key, value) for key, value in spec.conf.items()},
         templates=_mask_tree(spec.templates),
         files={
@@ -101,18 +112,17 @@ def mask_job(spec: JobSpec) -> JobSpec:
         conf_files=_mask_files(spec.conf_files),
         hadoop_files=spec.hadoop_files and _mask_files(spec.hadoop_files),
         extras=extras,
+        secrets=[],
     )
 
 
 def mask_message(message: str, spec: JobSpec, environment: Mapping[str, str] | None = None) -> str:
     """Masks a message that may quote the job: an exception, or the API server's refusal."""
-    for secret in sorted(_secrets_of(spec, environment or {}), key=len, reverse=True):  # one may hold another
-        if len(secret) >= 6:
-            message = message.replace(secret, MASK)
-    return mask_text(message)
+    return mask_text(mask_known(message, set(secrets_of(spec, environment or {}))))
 
 
-def _secrets_of(spec: JobSpec, environment: Mapping[str, str]) -> Iterator[str]:
+def secrets_of(spec: JobSpec, environment: Mapping[str, str]) -> Iterator[str]:
+    yield from spec.secrets
     variables = spec.extras.driver_env if spec.extras else []
     for name, value in (
         *spec.conf.items(),

@@ -74,6 +74,8 @@ class Blueprint(Struct, omit_defaults=True, kw_only=True):
     """A folder or URI under which each run gets a place. Without it, that is under `PORTFIRE_HOME`."""
     fuse: bool = True
     triggers: dict[str, Trigger] = {}
+    secrets: list[str] = []
+    """The values of the parameters, and of the fields of items, that have a secret's name."""
     settings_file: str | None = None
 
 

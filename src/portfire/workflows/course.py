@@ -63,7 +63,7 @@ class Course:
         """Reports are read from the first again after a restart, which leads to the same state."""
         if report.get("event") == "closed":
             launch.closed = True
-        record = self.run.steps.get(name := report.get("step", ""))
+        record = self.run.steps.get(report.get("step", ""))
         if not record or record.job != launch.job or not report.keys() >= {"event", "number", "at"}:
             return
         launch.moved, self.run.state = True, "running"

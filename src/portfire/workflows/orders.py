@@ -1,5 +1,6 @@
 """The job that a group of steps runs as."""
 
+import json
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -26,7 +27,8 @@ def job_for(run: Run, blueprint: Blueprint, group: Group, own_ledger: str) -> Gr
     """`own_ledger` is a folder on the server's machine."""
     first = group.steps[0]
     base, origin = blueprint.bases[first.base], f"{blueprint.file}: {first.name}"
-    spec = base.spec.overlaid(group.size, origin)
+    in_orders = (json.dumps(secret)[1:-1] for secret in blueprint.secrets)
+    spec = replace(base.spec.overlaid(group.size, origin), secrets=sorted({*blueprint.secrets, *in_orders}))
     if first.kind == "jar":
         own = {policy.RETRIES: str(first.retries), policy.RETRY_INTERVAL: f"{first.retry_interval:f}s"}
         own |= {policy.TIMEOUT: f"{first.timeout:f}s"} if first.timeout else {}

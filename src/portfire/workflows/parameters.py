@@ -3,12 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from portfire.errors import InvalidInput, did_you_mean
 from portfire.spec.documents import MAX_DEPTH, Plain, load_document
-from portfire.workflows.placeholders import Typed, Value, evaluated, literal
+from portfire.spec.masking import is_secret
+from portfire.workflows.placeholders import Typed, Value, evaluated, literal, shown
 
 _RESERVED = {"item": "a fan-out's item", "spark": "a function's session"}
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,20})?")
@@ -52,6 +53,18 @@ def resolved(declared: Mapping[str, Any], given: Mapping[str, str], file: str) -
         default = evaluated(typed(written, where), values, where)
         values[name] = _given(given[name], default, f"-p {name}") if name in given else default
     return values
+
+
+def secrets_in(value: Value, secret: bool = False) -> Iterator[str]:
+    """The texts that stand under a secret's name, at any depth."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from secrets_in(inner, secret or is_secret(name))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from secrets_in(inner, secret)
+    elif secret and value and _kind(value) is not bool:
+        yield shown(value)
 
 
 def listed(text: str, where: str) -> list[Value]:

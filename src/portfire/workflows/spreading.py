@@ -8,10 +8,10 @@ from hashlib import sha256
 from msgspec import Struct
 
 from portfire.errors import InvalidInput, did_you_mean
-from portfire.spec.masking import is_secret, mask_text
+from portfire.spec.masking import is_secret, mask_known, mask_text
 from portfire.workflows import graph
 from portfire.workflows.definition import Definition, Written
-from portfire.workflows.parameters import listed, typed
+from portfire.workflows.parameters import listed, secrets_in, typed
 from portfire.workflows.placeholders import Scope, Value, evaluated, expanded, facts_in
 
 MAX_STEPS = 10_000
@@ -67,6 +67,7 @@ def _in_order(definition: Definition) -> list[str]:
 class _Spreading:
     def __init__(self, definition: Definition, parameters: dict[str, Value]) -> None:
         self._parameters = parameters
+        self._secrets = set(secrets_in(parameters))
         self._links = 0
         self._fan_outs: dict[str, dict[str, str]] = {}
         """For each, its steps' names by their items' keys."""
@@ -82,7 +83,7 @@ class _Spreading:
         items = _items(step.for_each, self._parameters, f"{where}.forEach")
         if len(self.instances) + len(items) > MAX_STEPS:
             raise InvalidInput(f"{where}.forEach takes the workflow past the limit of {MAX_STEPS:,} steps")
-        names = [f"{name}[{label}]" for label in _labels(items, f"{where}.forEach")]
+        names = [f"{name}[{label}]" for label in _labels(items, self._secrets, f"{where}.forEach")]
         for own, item in zip(names, items, strict=True):
             self._add(own, step, where, ChainMap({"item": item}, self._parameters))
         self._fan_outs[name] = dict(zip(map(_key, items), names, strict=True))
@@ -149,9 +150,11 @@ def _key(item: Value) -> str:
     return json.dumps(item, sort_keys=True)
 
 
-def _labels(items: list[Value], where: str) -> list[str]:
+def _labels(items: list[Value], secrets: set[str], where: str) -> list[str]:
     """A label comes from its item, not its place, so that a retry with a mended list knows what is done."""
-    labels = [re.sub(r"[^A-Za-z0-9_.=+-]+", "_", mask_text(_title(item))) for item in items]
+    labels = [
+        re.sub(r"[^A-Za-z0-9_.=+-]+", "_", mask_text(mask_known(_title(item), secrets))) for item in items
+    ]
     uses = Counter(label.lower() for label in labels)
     seen: set[str] = set()
     for number, (item, label) in enumerate(zip(items, labels, strict=True)):

@@ -9,8 +9,8 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Mapping
 from contextlib import aclosing
+from functools import cache, partial
 
 from portfire.api import Cursor, Output, Submission
 from portfire.driver.protocol import report_in
@@ -19,7 +19,7 @@ from portfire.engine.engine import Engine
 from portfire.engine.waiting import within
 from portfire.errors import InvalidInput, PortfireError
 from portfire.scheduling.job import Job, job_id_for
-from portfire.spec.masking import mask_message
+from portfire.spec.masking import mask_known, mask_text, secrets_of
 from portfire.store.database import StoreError
 from portfire.store.runs import save_run
 from portfire.workflows.blueprint import Group
@@ -101,7 +101,8 @@ class LiveRun:
                 started.append(self._launch(group))
                 here += is_here
             except (InvalidInput, OSError) as error:
-                self._course.refused(group, mask_message(str(error), bases[group.steps[0].base].spec))
+                secrets = {*secrets_of(bases[group.steps[0].base].spec, {}), *self._course.blueprint.secrets}
+                self._course.refused(group, mask_text(mask_known(str(error), secrets)))
                 self._news.set()
         return started
 
@@ -138,22 +139,21 @@ class LiveRun:
         self._news.set()
 
     async def _read_reports(self, launch: Launch) -> None:
-        engine, rest = self._engine, b""
-        environment: Mapping[str, str] = {}
-        async with aclosing(following.log_and_changes(engine, launch.job, Cursor(1))) as items:
+        rest, secrets = b"", cache(partial(self._secrets, launch))
+        async with aclosing(following.log_and_changes(self._engine, launch.job, Cursor(1))) as items:
             async for item in items:
                 if not isinstance(item, Output):
-                    if not environment and (attempt := engine.run_of(launch.job, item.attempts)):
-                        environment = attempt.environment()
                     self._job_changed(launch, item)
                 elif item.stream == "stdout":
                     *lines, rest = (rest + item.data).split(b"\n")
                     rest = rest[:_LONGEST_REPORT]
-                    self._take(launch, lines, environment)
+                    for report in filter(None, map(report_in, lines)):
+                        if message := report.get("message"):
+                            report["message"] = mask_text(mask_known(message, secrets()))
+                        self._course.reported(launch, report)
+                        self._news.set()
 
-    def _take(self, launch: Launch, lines: list[bytes], environment: Mapping[str, str]) -> None:
-        for report in filter(None, map(report_in, lines)):
-            if message := report.get("message"):
-                report["message"] = mask_message(message, self._engine.store.spec(launch.job), environment)
-            self._course.reported(launch, report)
-            self._news.set()
+    def _secrets(self, launch: Launch) -> set[str]:
+        store = self._engine.store
+        environment = self._engine.environment(store.job(launch.job), self._access[launch.base])
+        return set(secrets_of(store.spec(launch.job), environment))
