@@ -187,3 +187,11 @@ def test_a_step_that_is_asked_for_again_takes_its_dependants_along():
     world.retry("a")
     world.play()
     assert world.starts == {"a[1]": 2, "a[2]": 2, "b": 2, "c": 1, "d": 2}
+
+
+def test_with_no_ledger_a_retry_after_an_unknown_end_gives_one_try():
+    world = World([step("a")], ledger=False)
+    world.play(dies=once("started", "a"), kind="unknown")
+    world.retry()
+    world.play(fails=lambda name: True)
+    assert world.starts == {"a": 2}

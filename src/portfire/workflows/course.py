@@ -169,6 +169,8 @@ class Course:
         record.asked = False
         if cut_off:
             record.ended_at = job.ended_at
+            if not launch.ledger:  # or the next runner would use its number again, and so have a try to spare
+                record.first_try = record.tries + 1
         elif self._skipped(step):
             return
         if job.unwanted:
