@@ -4,12 +4,14 @@ from collections import Counter
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from portfire.driver.protocol import from_arguments
 from portfire.scheduling.job import Attempt, Job
 from portfire.scheduling.reports import Outcome
 from portfire.spec.job import JobSpec
 from portfire.spec.policy import Policy
+from portfire.workflows import fusion
 from portfire.workflows.blueprint import Base, Blueprint, Facts, Step
 from portfire.workflows.course import Course, fresh_steps
 from portfire.workflows.orders import job_for
@@ -21,7 +23,8 @@ class Died(Exception):
 
 
 class World:
-    def __init__(self, steps, ledger=True):
+    def __init__(self, steps, ledger=True, in_turn=False):
+        self.in_turn = in_turn
         base = Base(
             "local", "local", JobSpec(application="runner.py", conf={"spark.master": "local"}), ledger
         )
@@ -49,7 +52,7 @@ class World:
         while not self.course.conclude(self.now):
             self.now += 100
             assert self.now < 100_000
-            for group in list(self.course.ready(self.now)):
+            for group in list(self.course.ready(self.now))[: 1 if self.in_turn else None]:
                 job = job_for(self.run, self.blueprint, group, "/ledger")
                 names = [step.name for step in group.steps]
                 launch = Launch(f"job{len(self.run.launches)}", 0, names, ledger=job.ledger)
@@ -195,3 +198,21 @@ def test_with_no_ledger_a_retry_after_an_unknown_end_gives_one_try():
     world.retry()
     world.play(fails=lambda name: True)
     assert world.starts == {"a": 2}
+
+
+def test_a_long_plan_is_kept_until_a_step_must_run_again(monkeypatch):
+    sizes, plan = [], fusion.plan
+    monkeypatch.setattr(fusion, "plan", lambda *given: sizes.append(len(given[1])) or plan(*given))
+    steps = [step(f"s{number}", alone="so", retries=number == 9) for number in range(230)]
+    world = World([*steps, step("last", "s3", alone="so")], in_turn=True)
+    world.play(fails=lambda name: name == "s3", dies=once("started", "s9"))
+    assert Counter(world.states.values()) == {"succeeded": 229, "failed": 1, "skipped": 1}
+    assert (world.starts.total(), sizes[:3]) == (231, [231, 221, 200])
+
+
+def test_a_job_that_runs_does_not_hide_why_another_waits():
+    world = World([step("a"), step("b")])
+    for name, state, reason in (("a", "queued", "no room"), ("b", "running", "")):
+        job = replace(ended(name, Outcome("failed")), state=state, reason=reason)
+        world.course.job_changed(Launch(name, 0, [name]), job, 0)
+    assert world.run.reason == "job a: no room"

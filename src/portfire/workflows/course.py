@@ -18,6 +18,8 @@ from portfire.workflows.run import Launch, Run, StepRun, StepState
 
 _STOPPED: tuple[StepState, ...] = ("failed", "killed", "skipped")
 _NAMED = 3
+_MANY_GROUPS = 200
+"""With more than these to come, a plan is kept while it holds, or each job's end would cost a whole one."""
 
 
 def fresh_steps(blueprint: Blueprint) -> dict[str, StepRun]:
@@ -35,6 +37,8 @@ class Course:
         self._steps = {step.name: step for step in blueprint.steps}
         self._groups: list[tuple[Group, set[str]]] | None = None
         """Those not launched yet, each with the steps outside it that it waits for."""
+        self._reasons: dict[str, str] = {}
+        """Of the jobs that have not ended."""
 
     def ready(self, now: float) -> Iterator[Group]:
         """The groups that can start. The caller says which were `launched` or `refused`."""
@@ -86,14 +90,18 @@ class Course:
             self._mirror(self.run.steps[launch.steps[0]], job)
         if job.state == "running":
             self.run.state = "running"
+        self._reasons[job.id] = job.reason and f"job {job.id}: {job.reason}"
+        if job.finished:
+            del self._reasons[job.id]
+        self.run.reason = next(filter(None, self._reasons.values()), "")
         if not job.finished:
-            self.run.reason = job.reason and f"job {job.id}: {job.reason}"
             return
-        launch.ended, self.run.reason, self._groups = True, "", None
+        launch.ended = True
         for name in () if launch.plain else launch.steps:
             if self.run.steps[name].state in ("queued", "running"):
                 self._left_over(name, launch, job, now)
         self._recall_lost_results()
+        self._groups = self._plan_that_holds(launch)
 
     def conclude(self, now: float) -> bool:
         """Whether the run has ended."""
@@ -151,6 +159,13 @@ class Course:
             if record.state in ("queued", "running")
         }
         return fusion.plan(self.blueprint, steps, self._seconds, under_way)
+
+    def _plan_that_holds(self, ended: Launch) -> list[tuple[Group, set[str]]] | None:
+        waiting = {step.name for step in self._runnable()}
+        left = [each for each in self._groups or () if any(step.name in waiting for step in each[0].steps)]
+        planned = {step.name for group, _ in left for step in group.steps}
+        holds = planned == waiting and waiting.isdisjoint(ended.steps)
+        return left if holds and len(left) > _MANY_GROUPS else None
 
     def _learnt_alone(self, step: Step) -> str | None:
         """A function may hand over results in memory, which ties it to its group."""
