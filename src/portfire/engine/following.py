@@ -1,7 +1,7 @@
 """A job's changes and output, as they happen."""
 
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -27,7 +27,8 @@ async def changes(engine: Engine, job_id: str) -> AsyncGenerator[Job]:
         yield job
         if job.finished:
             return
-        await within(_HEARTBEAT, changed)
+        while not await within(_HEARTBEAT, changed):
+            yield job
 
 
 async def log_so_far(engine: Engine, job_id: str, cursor: Cursor) -> AsyncGenerator[Output]:
@@ -39,14 +40,21 @@ async def log_so_far(engine: Engine, job_id: str, cursor: Cursor) -> AsyncGenera
         yield piece
 
 
-async def log_and_changes(engine: Engine, job_id: str, cursor: Cursor) -> AsyncGenerator[Output | Job]:
-    """The log from `cursor` on, through later attempts. An attempt's output comes before news of its end."""
-    reader = _LogReader(engine, engine.store.job(job_id), cursor)
+async def log_and_changes(
+    engine: Engine, job_id: str, cursor: Cursor, streams: Sequence[Stream] = _STREAMS, promptly: bool = True
+) -> AsyncGenerator[Output | Job]:
+    """The log from `cursor` on, through later attempts. An attempt's output comes before news of its end.
+
+    Unless it is wanted `promptly`, the log is read only at each change and every second.
+    """
+    changed, job = engine.next_change(job_id), engine.store.job(job_id)
+    reader = _LogReader(engine, job, cursor, streams)
     while True:
         run = engine.run_of(job_id, reader.cursor.attempt)
         with run.streaming_log() if run else nullcontext():
             while run is engine.run_of(job_id, reader.cursor.attempt):
-                changed, job = engine.next_change(job_id), engine.store.job(job_id)
+                if changed.is_set():
+                    changed, job = engine.next_change(job_id), engine.store.job(job_id)
                 for piece in reader.read():
                     yield piece
                 if job.attempts > reader.cursor.attempt:
@@ -56,18 +64,22 @@ async def log_and_changes(engine: Engine, job_id: str, cursor: Cursor) -> AsyncG
                 if job.finished:
                     return
                 beat = time.monotonic() + _HEARTBEAT
-                while not await within(_LOG_POLL, changed) and time.monotonic() < beat:
+                pause = _LOG_POLL if run and promptly else _HEARTBEAT
+                while not await within(pause, changed) and time.monotonic() < beat:
                     for piece in reader.read():
                         yield piece
 
 
 class _LogReader:
-    def __init__(self, engine: Engine, job: Job, cursor: Cursor) -> None:
+    def __init__(
+        self, engine: Engine, job: Job, cursor: Cursor, streams: Sequence[Stream] = _STREAMS
+    ) -> None:
         latest = max(job.attempts, 1)
         if cursor.attempt > latest + (not job.finished):
             raise InvalidInput(f"job {job.id} has no attempt {cursor.attempt}; it has had {job.attempts}")
         self.cursor = replace(cursor, attempt=cursor.attempt or latest)
         self._home = engine.home
+        self._streams = streams
         self._job_id = job.id
         folder = self._home.attempt_folder(job.id, self.cursor.attempt)
         if job.finished and job.attempts and not folder.exists():
@@ -79,7 +91,7 @@ class _LogReader:
     def read(self) -> Iterator[Output]:
         """What the files hold now. Stopping there keeps a flood on one stream from hiding the other."""
         folder = self._home.attempt_folder(self._job_id, self.cursor.attempt)
-        for stream in _STREAMS:
+        for stream in self._streams:
             for data in pieces(folder / stream, getattr(self.cursor, stream)):
                 self.cursor = replace(self.cursor, **{stream: getattr(self.cursor, stream) + len(data)})
                 yield Output(stream, data, self.cursor)

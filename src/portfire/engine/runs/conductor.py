@@ -107,8 +107,9 @@ class Conductor:
     async def catch_up(self) -> None:
         """Gives the runs that went on with no server a moment to be brought up to date."""
         behind, self._adopted = self._adopted, []
-        jobs = [self._engine.store.job(launch.job) for live in behind for launch in live.run.live]
-        await self._engine.catch_up(jobs)
+        # One that has been launched since may not be stored yet.
+        jobs = [self._engine.store.find(launch.job) for live in behind for launch in live.run.live]
+        await self._engine.catch_up(filter(None, jobs))
         await asyncio.gather(*(within(_CATCHING_UP, live.caught_up) for live in behind))
 
     def find(self, run_id: str) -> Run | None:

@@ -44,6 +44,7 @@ class LiveRun:
         self._access = access
         self._folder = engine.home.run_folder(self.run.id)
         self._news = asyncio.Event()
+        self._jobs: dict[str, Job] = {}
         self._unread = {launch.job for launch in self.run.live}
         self.caught_up = asyncio.Event()
         """Is set once the reports from before a restart have been read."""
@@ -64,8 +65,9 @@ class LiveRun:
                 await self.kill()
             while True:
                 self._news.clear()
-                started += self._launch_ready()
-                over = self._course.conclude(time.time())
+                now = time.time()
+                started += self._launch_ready(now)
+                over = self._course.conclude(now)
                 if started or stored != (stored := (self.run.state, len(self.run.live))):
                     self.save()
                     await self._engine.journal.durable()
@@ -76,7 +78,7 @@ class LiveRun:
                 self.announce()
                 if not self._unread:
                     self.caught_up.set()
-                await within(_LONGEST_NAP, self._news)
+                await within(_LONGEST_NAP if now < self.run.not_before else None, self._news)
 
     async def kill(self) -> None:
         self.run.unwanted = True
@@ -89,11 +91,11 @@ class LiveRun:
         if self.run.state == "succeeded":
             await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
 
-    def _launch_ready(self) -> list[Launch]:
+    def _launch_ready(self, now: float) -> list[Launch]:
         bases, live = self._course.blueprint.bases, self.run.live
         started: list[Launch] = []
         here = sum(bases[launch.base].here for launch in live)
-        for group in self._course.ready(time.time()):
+        for group in self._course.ready(now):
             is_here = bases[group.steps[0].base].here
             if len(live) + len(started) >= _MOST_JOBS or (is_here and here >= _MOST_JOBS_HERE):
                 continue
@@ -134,17 +136,24 @@ class LiveRun:
                 self._job_changed(launch, job)
 
     def _job_changed(self, launch: Launch, job: Job) -> None:
+        if self._jobs.get(job.id) is job:  # only a heartbeat
+            return
+        self._jobs[job.id] = job
         self._course.job_changed(launch, job, time.time())
+        if job.finished:
+            del self._jobs[job.id]
         self._unread.discard(job.id)
         self._news.set()
 
     async def _read_reports(self, launch: Launch) -> None:
         rest, secrets = b"", cache(partial(self._secrets, launch))
-        async with aclosing(following.log_and_changes(self._engine, launch.job, Cursor(1))) as items:
+        here = self._course.blueprint.bases[launch.base].here
+        items = following.log_and_changes(self._engine, launch.job, Cursor(1), ["stdout"], promptly=here)
+        async with aclosing(items):
             async for item in items:
                 if not isinstance(item, Output):
                     self._job_changed(launch, item)
-                elif item.stream == "stdout":
+                else:
                     *lines, rest = (rest + item.data).split(b"\n")
                     rest = rest[:_LONGEST_REPORT]
                     for report in filter(None, map(report_in, lines)):
