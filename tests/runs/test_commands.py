@@ -179,3 +179,21 @@ def test_a_secret_variable_is_masked_in_a_failure_that_no_server_saw(user):
     user.write("go", "")
     eventually((user.folder / "over").exists)
     assert "failed: a: ********" in user.refused("wait", run_id)
+
+
+def test_a_plan_knows_the_times_of_steps_whatever_has_become_of_the_server(user):
+    def plan():
+        return user.run("workflow", "plan", "flow.yaml").stdout
+
+    flow(user, a="true")
+    user.run("workflow", "run", "flow.yaml")
+    os.kill(server := user.server_pid(), signal.SIGSTOP)
+    try:
+        assert "(took " in plan()
+    finally:
+        os.kill(server, signal.SIGCONT)
+    user.run("stop")
+    assert "(took " in plan() and user.server_pid() == server
+    user.env["PORTFIRE_HOME"] = str(user.write("spoilt/portfire.db", "no database").parent)
+    assert "1 step" in plan()
+    user.env["PORTFIRE_HOME"] = str(user.home)

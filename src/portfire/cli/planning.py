@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from portfire.cli.options import Function, caller, cold_option, config_option, json_option, named_config
 from portfire.cli.terminal import one_line, print_json, print_line, say
-from portfire.client.client import Client
 from portfire.client.preparing import find_settings
 from portfire.client.run_file import facts_of, size_in_bucket
 from portfire.errors import InvalidInput
@@ -66,13 +65,12 @@ def chosen(options: dict[str, Any], offline: bool) -> tuple[Blueprint, Facts]:
 def plan(as_json: bool, **options: Any) -> None:
     """Show which steps would share a Spark application, and why the others would not."""
     from portfire.cli.plans import described, drawn
+    from portfire.store.timings import step_seconds
 
     blueprint, facts = chosen(options, offline=True)
     if facts.file_size is None and "fileSize" in facts_needed(blueprint):
         say("note: this is the plan for an empty file; --file with a path gives it for a real one")
-    home = Home.of_user()
-    seconds = Client(home).step_seconds(blueprint.name) if home.database.exists() else {}
-    description = described(blueprint, facts, seconds)
+    description = described(blueprint, facts, step_seconds(Home.of_user().database, blueprint.name))
     if as_json:
         print_json(description)
     else:

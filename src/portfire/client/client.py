@@ -79,10 +79,6 @@ class Client:
         """From the start of that attempt; 0 is the latest. Following ends when the job has finished."""
         return self._job_frames(f"{_path(job_id)}/log", api.Cursor(attempt), follow=follow)
 
-    def step_seconds(self, workflow: str) -> dict[str, float]:
-        """How long each step took when that workflow last succeeded."""
-        return self.call("GET", f"/v1/step-seconds?{urlencode({'workflow': workflow})}", dict[str, float])
-
     def running_server(self) -> api.ServerStatus | None:
         """Never starts one."""
         return self._ask_running("GET", "/v1/server")

@@ -37,7 +37,6 @@ def routes(engine: Engine, conductor: Conductor, queueing: Queueing) -> list[web
         web.post("/v1/runs/{id}/watch", own.watch),
         web.post("/v1/runs/{id}/kill", own.kill),
         web.post("/v1/runs/{id}/retry", own.retry),
-        web.get("/v1/step-seconds", own.step_seconds),
     ]
 
 
@@ -82,9 +81,6 @@ class _Routes:
             request.match_info["id"], resume.after, resume.blueprint, resume.access, resume.again
         )
         return reply(Started(run_views.summary(run), notes))
-
-    async def step_seconds(self, request: web.Request) -> web.Response:
-        return reply(self._conductor.step_seconds(request.query.get("workflow", "")))
 
     async def _frames(self, run_id: str, watch: Watch) -> AsyncGenerator[Printed | Changed]:
         run = self._conductor.get(run_id)

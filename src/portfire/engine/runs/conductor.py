@@ -15,6 +15,7 @@ from portfire.errors import InvalidInput, NoSuchRun
 from portfire.scheduling.job import RUN_PREFIX, State, job_id_for
 from portfire.spec.installation import own_user
 from portfire.store.runs import StoredRuns, save_blueprint
+from portfire.store.timings import step_seconds
 from portfire.workflows.blueprint import Blueprint, Facts
 from portfire.workflows.run import Run
 
@@ -130,14 +131,13 @@ class Conductor:
         stored = self.stored.newest(limit, workflow, states)
         return [self._live[run.id].run if run.id in self._live else run for run in stored]
 
-    def step_seconds(self, workflow: str) -> dict[str, float]:
-        return next((run.seconds for run in self.stored.newest(1, workflow, ["succeeded"])), {})
-
     def _course(self, run: Run, blueprint: Blueprint) -> "Course":
         from portfire.workflows.course import Course
         from portfire.workflows.facts import filled
 
-        return Course(run, filled(blueprint, run.facts), self.step_seconds(run.workflow))
+        return Course(
+            run, filled(blueprint, run.facts), step_seconds(self._engine.home.database, run.workflow)
+        )
 
     def _begin(self, course: "Course", blueprint: Blueprint, access: list[bytes]) -> None:
         if len(access) != len(blueprint.bases):
