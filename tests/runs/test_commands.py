@@ -197,3 +197,13 @@ def test_a_plan_knows_the_times_of_steps_whatever_has_become_of_the_server(user)
     user.env["PORTFIRE_HOME"] = str(user.write("spoilt/portfire.db", "no database").parent)
     assert "1 step" in plan()
     user.env["PORTFIRE_HOME"] = str(user.home)
+
+
+def test_a_retry_that_would_lose_track_of_what_is_done_is_refused(user):
+    path = flow(user, a="false")
+    run = json.loads(user.run("workflow", "run", "flow.yaml", "--json", check=False).stdout)
+    assert f"use `portfire retry {run['id']}`" in user.refused("retry", run["jobs"][0])
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"scratch": "a.jar"}))
+    assert "scratch has changed" in user.refused("retry", run["id"])
+    assert "flow.yaml: scratch: " in user.refused("workflow", "run", "flow.yaml")
+    assert ran(user) == ["a"]

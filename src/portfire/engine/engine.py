@@ -25,6 +25,7 @@ from portfire.scheduling.messages import Command, Event
 from portfire.scheduling.queues import explaining
 from portfire.scheduling.queues.answers import Queues, Why
 from portfire.scheduling.scheduler import Scheduler
+from portfire.spec.job import RUN
 from portfire.spec.queues.tree import Queue
 from portfire.spec.settings import TargetKind
 from portfire.store.database import StoreError
@@ -182,6 +183,8 @@ class Engine:
     async def retry(self, job_id: str, after_attempt: int, access: bytes) -> Job:
         if not (job := self.journal.latest(job_id)):
             raise NoSuchJob(job_id)
+        if run := self.store.spec(job_id).place.get(RUN):  # which would never hear of what the job did
+            raise InvalidInput(f"job {job_id} is part of a workflow's run; use `portfire retry {run}`")
         if job.attempts <= after_attempt:
             self._handle(messages.RetryRequested(job))
             self.journal.batch.access[job_id] = access

@@ -16,6 +16,8 @@ SHELLS = ("spark-shell", "pyspark-shell", "sparkr-shell", "connect-shell")
 
 DEFAULT = "Portfire's default"
 """The origin of values that yield to every other layer."""
+RUN = "run"
+"""The key in `JobSpec.place` of the workflow's run that the job is part of."""
 
 
 class Gang(Struct, omit_defaults=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from portfire.driver.protocol import Brief, Order, to_arguments
 from portfire.spec import policy
-from portfire.spec.job import JobSpec
+from portfire.spec.job import RUN, JobSpec
 from portfire.workflows.blueprint import Blueprint, Group, Step
 from portfire.workflows.knots import inputs_of
 from portfire.workflows.run import Run
@@ -28,7 +28,8 @@ def job_for(run: Run, blueprint: Blueprint, group: Group, own_ledger: str) -> Gr
     first = group.steps[0]
     base, origin = blueprint.bases[first.base], f"{blueprint.file}: {first.name}"
     in_orders = (json.dumps(secret)[1:-1] for secret in blueprint.secrets)
-    spec = replace(base.spec.overlaid(group.size, origin), secrets=sorted({*blueprint.secrets, *in_orders}))
+    secrets, place = sorted({*blueprint.secrets, *in_orders}), base.spec.place | {RUN: run.id}
+    spec = replace(base.spec.overlaid(group.size, origin), secrets=secrets, place=place)
     if first.kind == "jar":
         own = {policy.RETRIES: str(first.retries), policy.RETRY_INTERVAL: f"{first.retry_interval:f}s"}
         own |= {policy.TIMEOUT: f"{first.timeout:f}s"} if first.timeout else {}

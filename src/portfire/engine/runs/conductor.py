@@ -94,6 +94,11 @@ class Conductor:
                 raise InvalidInput(f"{run_id} is still {run.state}; kill it before you retry it")
             if run.state == "succeeded":
                 raise InvalidInput(f"{run_id} has succeeded; run the workflow again if it is to run twice")
+            if blueprint.scratch != self.stored.blueprint(run.blueprint).scratch:
+                raise InvalidInput(
+                    f"{blueprint.file}: scratch has changed, but {run_id} must keep its own;"
+                    " put it back, or start a new run"
+                )
             course = self._course(run, blueprint)
             course.retry(again)
             self._begin(course, blueprint, access)

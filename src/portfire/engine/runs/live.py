@@ -112,7 +112,10 @@ class LiveRun:
         run, blueprint, index = self.run, self._course.blueprint, group.steps[0].base
         base = blueprint.bases[index]
         if base.here and os.path.isabs(run.facts.scratch):
-            os.makedirs(run.facts.scratch, exist_ok=True)
+            try:
+                os.makedirs(run.facts.scratch, exist_ok=True)
+            except OSError as error:
+                raise InvalidInput(f"{blueprint.file}: scratch: {error.filename}: {error.strerror}") from None
         job = job_for(run, blueprint, group, str(self._folder / "ledger"))
         job_id = job_id_for(f"{run.id}/{len(run.launches)}")
         self._engine.accept(
