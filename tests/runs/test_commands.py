@@ -207,3 +207,13 @@ def test_a_retry_that_would_lose_track_of_what_is_done_is_refused(user):
     assert "scratch has changed" in user.refused("retry", run["id"])
     assert "flow.yaml: scratch: " in user.refused("workflow", "run", "flow.yaml")
     assert ran(user) == ["a"]
+
+
+def test_a_file_whose_name_is_a_pattern_is_linked_and_no_result_is_lost_beside_the_link(user):
+    user.write("a[1].csv", "rows")
+    flow(user, a=("true", {"args": ["${file}.parquet"]}))
+    assert "would misread" in user.refused("workflow", "run", "flow.yaml", "--file", "a[1].csv")
+    flow(user, a=('cp "$1" "$1.out"', {"args": ["${file}"]}))
+    user.run("workflow", "run", "flow.yaml", "--file", "a[1].csv")
+    eventually(lambda: "is kept" in (user.home / "server.log").read_text())
+    assert [path.read_text() for path in user.home.glob("runs/*/file/a%5B1%5D.csv.out")] == ["rows"]

@@ -63,11 +63,15 @@ class Conductor:
         self, key: str, blueprint: Blueprint, access: list[bytes], facts: Facts, trigger: str | None = None
     ) -> Run:
         """Starts nothing if that key has been used. Raises InvalidInput for a fact that is missing."""
+        from portfire.engine.runs.folders import readable
         from portfire.workflows.course import fresh_steps
 
         if not (run := self.find(run_id := run_id_for(key))):
+            folder = self._engine.home.run_folder(run_id)
+            if not trigger and facts.file and facts.file.startswith("/"):  # a URI may be meant as a pattern
+                facts = replace(facts, file=readable(facts.file, blueprint, folder))
             root = blueprint.scratch and blueprint.scratch.rstrip("/")
-            scratch = f"{root}/{run_id}" if root else str(self._engine.home.run_folder(run_id) / "scratch")
+            scratch = f"{root}/{run_id}" if root else str(folder / "scratch")
             moment = facts.time or datetime.now(UTC).isoformat(timespec="seconds")
             run = Run(
                 id=run_id,

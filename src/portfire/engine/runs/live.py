@@ -7,7 +7,6 @@ restarted server reads each unfinished job's log from its start.
 import asyncio
 import logging
 import os
-import shutil
 import time
 from contextlib import aclosing
 from functools import cache, partial
@@ -16,6 +15,7 @@ from portfire.api import Cursor, Output, Submission
 from portfire.driver.protocol import report_in
 from portfire.engine import following
 from portfire.engine.engine import Engine
+from portfire.engine.runs import folders
 from portfire.engine.waiting import within
 from portfire.errors import InvalidInput, PortfireError
 from portfire.scheduling.job import Job, job_id_for
@@ -89,7 +89,7 @@ class LiveRun:
 
     async def tidy(self) -> None:
         if self.run.state == "succeeded":
-            await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
+            await asyncio.to_thread(folders.tidy, self._folder)
 
     def _launch_ready(self, now: float) -> list[Launch]:
         bases, live = self._course.blueprint.bases, self.run.live

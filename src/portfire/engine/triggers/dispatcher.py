@@ -11,6 +11,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from portfire.engine.runs.folders import readable
 from portfire.engine.triggers.context import Deployed
 from portfire.engine.triggers.place import Unreachable, off_loop
 from portfire.engine.triggers.watcher import Watcher
@@ -82,7 +83,8 @@ class Dispatcher:
         deployed, run_id = self._deployed, self._deployed.run_id(arrival)
         if arrival.trigger in self._watchers:
             now = datetime.now(UTC).isoformat(timespec="seconds")
-            facts = Facts(time=now, file=self._readable(arrival.text, run_id), file_size=arrival.size)
+            file = readable(arrival.text, deployed.blueprint, deployed.home.run_folder(run_id))
+            facts = Facts(time=now, file=file, file_size=arrival.size)
         else:
             facts = Facts(time=arrival.text)
         await self._note_outputs(replace(facts, run=run_id))
@@ -92,23 +94,6 @@ class Dispatcher:
         )
         if facts.file and not run.finished and deployed.blueprint.triggers[arrival.trigger].outputs != []:
             self._feedback.started(run_id, began)
-
-    def _readable(self, file: str, run_id: str) -> str:
-        """The file, or a link to it whose name Spark takes as it is written."""
-        if names.spark_can_read(file):
-            return file
-        if not file.startswith("/") or not all(base.here for base in self._deployed.blueprint.bases):
-            raise InvalidInput("Spark would misread its name; rename it without * ? [ ] { } or \\")
-        link = self._deployed.home.run_folder(run_id) / "file" / names.readable_name(os.path.basename(file))
-        try:
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(file)
-        except OSError as error:
-            raise InvalidInput(
-                f"Spark would misread its name, and no link can be made: {error.strerror}"
-            ) from None
-        return str(link)
 
     async def _note_outputs(self, facts: Facts) -> None:
         deployed = self._deployed
