@@ -18,6 +18,7 @@ class Home:
         self.folder = folder
         self.database = folder / "portfire.db"
         self.logs = folder / "jobs"
+        self.runs = folder / "runs"
         self.engines = folder / "engines"
         self.settings = folder / "config.yaml"
         self.served_settings = folder / "server.config"
@@ -48,8 +49,8 @@ class Home:
         return self.logs / f"{job_id[:2]}/{job_id}/{number}"
 
     def run_folder(self, run_id: str) -> Path:
-        """Holds what a workflow's run needs in order to resume, until it has succeeded."""
-        return self.folder / "runs" / run_id
+        """Holds what a workflow's run needs in order to resume, until it has succeeded or is cleaned."""
+        return self.runs / run_id
 
     def prepare(self) -> None:
         """Makes the folder, or makes sure that the one there is private."""

@@ -217,3 +217,29 @@ def test_a_file_whose_name_is_a_pattern_is_linked_and_no_result_is_lost_beside_t
     user.run("workflow", "run", "flow.yaml", "--file", "a[1].csv")
     eventually(lambda: "is kept" in (user.home / "server.log").read_text())
     assert [path.read_text() for path in user.home.glob("runs/*/file/a%5B1%5D.csv.out")] == ["rows"]
+
+
+def test_only_the_ended_runs_that_are_named_are_cleaned_and_cannot_be_retried(user):
+    def clean(*args):
+        return {
+            run["id"]: run["bytes"]
+            for run in json.loads(user.run("workflow", "clean", *args, "--json").stdout)
+        }
+
+    user.write("mine/kept", "")
+    flow(user, a=('echo 1234 >"$1/data"; ln -s "$PWD/mine" "$1/link"; false', {"args": ["${scratch}"]}))
+    first, second = start(user), start(user)
+    for each in (first, second):
+        user.refused("wait", each)
+    flow(user, a=GATED)
+    live = start(user)
+    assert "name a run" in user.refused("workflow", "clean")
+    assert "must be a duration" in user.refused("workflow", "clean", "--older-than", "old")
+    assert clean("--older-than", "1h") == clean("other") == {}
+    assert clean("--dry-run") == {first: 5, second: 5}
+    assert clean(first) == {first: 5}
+    assert "has been cleaned" in user.refused("retry", first)
+    user.run("retry", second)
+    assert clean("flow") == {}
+    assert {path.name for path in user.home.glob("runs/*")} == {second, live}
+    assert (user.folder / "mine/kept").exists()

@@ -35,6 +35,7 @@ def status(run_id: str, as_json: bool) -> None:
         "trigger": run.trigger,
         "file": run.file,
         "scratch": run.scratch,
+        "cleaned": "yes, so it cannot be retried" * run.cleaned,
         "submitted": when(run.submitted_at),
         "ended": when(run.ended_at),
         "time": run_time(run),

@@ -38,7 +38,8 @@ def conclude_run(run: RunSummary) -> int:
         say(f"{run.id} succeeded in {run_time(run)}")
         return 0
     say(describe_run(run))
-    say(f"`portfire retry {run.id}` carries on from there; {tally(run)}")
+    if not run.cleaned:
+        say(f"`portfire retry {run.id}` carries on from there; {tally(run)}")
     return 1
 
 

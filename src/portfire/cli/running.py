@@ -1,4 +1,4 @@
-"""`workflow run` and `workflow runs`."""
+"""`workflow run`, `runs` and `clean`."""
 
 from typing import Any
 
@@ -11,8 +11,9 @@ from portfire.cli.run_following import runs
 from portfire.cli.run_watching import conclude_run, run_time, watch_run
 from portfire.cli.signals import Signals
 from portfire.cli.terminal import print_json, print_line, print_table, say
+from portfire.spec import units
 from portfire.targets import target_of
-from portfire.workflows.messages import RunSearch, Watch
+from portfire.workflows.messages import Clean, RunSearch, Watch
 
 
 @click.command()
@@ -65,3 +66,29 @@ def list_runs(workflow: str | None, limit: int, lists: tuple[str, ...], as_json:
         for each in found
     ]
     print_table([("ID", "WORKFLOW", "STATE", "STEPS", "SUBMITTED", "TIME", "FOR", "REASON"), *rows])
+
+
+@click.command()
+@click.argument("name", metavar="[RUN|WORKFLOW]", required=False)
+@click.option("--older-than", metavar="DURATION", help="Only runs that ended this long ago, such as 7d.")
+@click.option("--dry-run", is_flag=True, help="List what would be removed, and remove nothing.")
+@json_option
+def clean(name: str | None, older_than: str | None, dry_run: bool, as_json: bool) -> None:
+    """Free the disk space that failed and killed runs hold. They can then no longer be retried."""
+    if name is None and older_than is None and not dry_run:
+        raise click.UsageError("name a run or a workflow, or give --older-than; --dry-run lists them all")
+    try:
+        age = units.seconds("0" if older_than is None else older_than)
+    except ValueError as expected:
+        raise click.BadParameter(f"it must be {expected}", param_hint="--older-than") from None
+    cleaned = runs().clean(Clean(name, age, dry_run))
+    if as_json:
+        print_json(cleaned)
+    elif cleaned:
+        print_table([("ID", "WORKFLOW", "SIZE"), *((run.id, run.name, _size(run.bytes)) for run in cleaned)])
+    total = _size(sum(run.bytes for run in cleaned))
+    say(f"{len(cleaned):,} failed or killed run(s) {'would be ' * dry_run}cleaned, of {total}")
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**20:,.1f} MiB"

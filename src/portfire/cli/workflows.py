@@ -10,5 +10,5 @@ def workflow() -> None:
     """Plan, run and deploy graphs of steps."""
 
 
-for _command in (running.run, planning.plan, running.list_runs, *triggers.COMMANDS):
+for _command in (running.run, planning.plan, running.list_runs, running.clean, *triggers.COMMANDS):
     workflow.add_command(_command)

@@ -13,6 +13,8 @@ from portfire.targets import target_of
 from portfire.workflows.blueprint import Blueprint, Facts
 from portfire.workflows.messages import (
     Changed,
+    Clean,
+    Cleaned,
     Printed,
     Resume,
     RunSearch,
@@ -40,6 +42,9 @@ class Runs:
 
     def search(self, search: RunSearch) -> list[RunSummary]:
         return self._client.call("POST", "/v1/runs/search", list[RunSummary], search)
+
+    def clean(self, wanted: Clean) -> list[Cleaned]:
+        return self._client.call("POST", "/v1/runs/clean", list[Cleaned], wanted)
 
     def status(self, run_id: str) -> RunStatus:
         return self._client.call("GET", _path(run_id), RunStatus)

@@ -14,6 +14,7 @@ from portfire.server.exchanges import body, key_of, reply, stream
 from portfire.server.queueing import Queueing
 from portfire.workflows.messages import (
     Changed,
+    Clean,
     Printed,
     Resume,
     RunSearch,
@@ -32,6 +33,7 @@ def routes(engine: Engine, conductor: Conductor, queueing: Queueing) -> list[web
     return [
         web.post("/v1/runs", own.start),
         web.post("/v1/runs/search", own.search),
+        web.post("/v1/runs/clean", own.clean),
         web.get("/v1/runs/{id}", own.status),
         web.get("/v1/runs/{id}/source", own.source),
         web.post("/v1/runs/{id}/watch", own.watch),
@@ -57,6 +59,9 @@ class _Routes:
         await self._conductor.catch_up()
         runs = self._conductor.newest(search.limit, search.workflow, search.state)
         return reply([run_views.summary(run) for run in runs])
+
+    async def clean(self, request: web.Request) -> web.Response:
+        return reply(await self._conductor.clean(await body(request, Clean)))
 
     async def status(self, request: web.Request) -> web.Response:
         await self._conductor.catch_up()

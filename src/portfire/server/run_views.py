@@ -22,6 +22,7 @@ def summary(run: Run) -> RunSummary:
         submitted_at=moment(run.submitted_at),
         ended_at=moment_if_any(run.ended_at),
         counts=dict(Counter(step.state for step in run.steps.values())),
+        cleaned=run.cleaned,
     )
 
 

@@ -30,6 +30,19 @@ class RunSearch(Struct):
     state: list[State] = []
 
 
+class Clean(Struct):
+    name: str | None
+    """A run's id, or a workflow's name."""
+    older_than: float
+    dry_run: bool
+
+
+class Cleaned(Struct):
+    id: str
+    name: str
+    bytes: int
+
+
 class StepStatus(Struct, kw_only=True):
     name: str
     state: StepState
@@ -52,6 +65,7 @@ class RunSummary(Struct, kw_only=True):
     submitted_at: datetime
     ended_at: datetime | None
     counts: dict[StepState, int]
+    cleaned: bool
 
     @property
     def finished(self) -> bool:

@@ -69,6 +69,8 @@ class Run(Struct, kw_only=True):
     not_before: float = 0
     unwanted: bool = False
     ended_at: float | None = None
+    cleaned: bool = False
+    """Its folder has been given up, and with it the chance of a retry."""
 
     @property
     def finished(self) -> bool:

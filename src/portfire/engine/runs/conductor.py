@@ -1,4 +1,4 @@
-"""Starts, resumes, ends and retries runs."""
+"""Starts, resumes, ends, retries and cleans runs."""
 
 import asyncio
 import logging
@@ -14,9 +14,10 @@ from portfire.engine.waiting import within
 from portfire.errors import InvalidInput, NoSuchRun
 from portfire.scheduling.job import RUN_PREFIX, State, job_id_for
 from portfire.spec.installation import own_user
-from portfire.store.runs import StoredRuns, save_blueprint
+from portfire.store.runs import StoredRuns, save_blueprint, save_run
 from portfire.store.timings import step_seconds
 from portfire.workflows.blueprint import Blueprint, Facts
+from portfire.workflows.messages import Clean, Cleaned
 from portfire.workflows.run import Run
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Conductor:
         self.stored = StoredRuns(engine.store)
         self._live: dict[str, LiveRun] = {}
         self._taken_on: asyncio.Queue[LiveRun] = asyncio.Queue()
+        self._reviving_or_cleaning = asyncio.Lock()
         self._listeners: list[Callable[[Run], object]] = []
         for run in self.stored.unfinished():
             self._take_on(self._course(run, self.stored.blueprint(run.blueprint)), self.stored.access(run.id))
@@ -93,21 +95,31 @@ class Conductor:
         """`after` is how many retries the caller knows of, so that a repeated request does nothing more."""
         if self.get(run_id).finished and (ending := self.next_change(run_id)):
             await ending.wait()
-        if (run := self.get(run_id)).retries <= after:
-            if run_id in self._live:
-                raise InvalidInput(f"{run_id} is still {run.state}; kill it before you retry it")
-            if run.state == "succeeded":
-                raise InvalidInput(f"{run_id} has succeeded; run the workflow again if it is to run twice")
-            if blueprint.scratch != self.stored.blueprint(run.blueprint).scratch:
-                raise InvalidInput(
-                    f"{blueprint.file}: scratch has changed, but {run_id} must keep its own;"
-                    " put it back, or start a new run"
-                )
-            course = self._course(run, blueprint)
-            course.retry(again)
-            self._begin(course, blueprint, access)
-        await self._engine.journal.durable()
+        async with self._reviving_or_cleaning:
+            if (run := self.get(run_id)).retries <= after:
+                self._check_retry(run, blueprint)
+                course = self._course(run, blueprint)
+                course.retry(again)
+                self._begin(course, blueprint, access)
+            await self._engine.journal.durable()
         return run
+
+    async def clean(self, wanted: Clean) -> list[Cleaned]:
+        """Removes the folders of failed and killed runs, once it is on record that none can be retried."""
+        from portfire.engine.runs.folders import remove
+
+        home, journal = self._engine.home, self._engine.journal
+        async with self._reviving_or_cleaning:
+            runs = await asyncio.to_thread(self._with_folders, wanted, set(self._live))
+            for run in () if wanted.dry_run else runs:
+                save_run(journal.batch, replace(run, cleaned=True), [])
+            await journal.durable()
+        return [
+            Cleaned(
+                run.id, run.workflow, await asyncio.to_thread(remove, home.run_folder(run.id), wanted.dry_run)
+            )
+            for run in runs
+        ]
 
     async def kill(self, run_id: str) -> Run:
         if live := self._live.get(run_id):
@@ -139,6 +151,32 @@ class Conductor:
     def newest(self, limit: int, workflow: str | None, states: Sequence[State]) -> list[Run]:
         stored = self.stored.newest(limit, workflow, states)
         return [self._live[run.id].run if run.id in self._live else run for run in stored]
+
+    def _check_retry(self, run: Run, blueprint: Blueprint) -> None:
+        if run.id in self._live:
+            raise InvalidInput(f"{run.id} is still {run.state}; kill it before you retry it")
+        if run.state == "succeeded":
+            raise InvalidInput(f"{run.id} has succeeded; run the workflow again if it is to run twice")
+        if run.cleaned:
+            raise InvalidInput(f"{run.id} has been cleaned of what a retry needs; start a new run")
+        if blueprint.scratch != self.stored.blueprint(run.blueprint).scratch:
+            raise InvalidInput(
+                f"{blueprint.file}: scratch has changed, but {run.id} must keep its own;"
+                " put it back, or start a new run"
+            )
+
+    def _with_folders(self, wanted: Clean, live: set[str]) -> list[Run]:
+        """Oldest first. It may block."""
+        names = {path.name for path in self._engine.home.runs.glob(f"{RUN_PREFIX}*")} - live
+        latest = time.time() - wanted.older_than
+        runs = (
+            run
+            for run in filter(None, map(self.stored.find, names))
+            if run.state in ("failed", "killed") and wanted.name in (None, run.id, run.workflow)
+        )
+        return sorted(
+            (run for run in runs if (run.ended_at or 0) <= latest), key=lambda run: run.submitted_at
+        )
 
     def _course(self, run: Run, blueprint: Blueprint) -> "Course":
         from portfire.workflows.course import Course

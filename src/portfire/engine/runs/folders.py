@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from portfire.errors import InvalidInput
+from portfire.errors import InvalidInput, PortfireError
 from portfire.workflows.blueprint import Blueprint
 from portfire.workflows.placeholders import texts_in
 from portfire.workflows.triggering import names
@@ -43,3 +43,15 @@ def tidy(folder: Path) -> None:
         log.warning("%s is kept, as a step has written to %s", folder, folder / _LINKS)
     else:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove(folder: Path, dry_run: bool) -> int:
+    """Returns how many bytes it held. Links are not followed."""
+    try:
+        paths = (os.path.join(parent, name) for parent, _, files in os.walk(folder) for name in files)
+        size = sum(os.lstat(path).st_size for path in paths)
+        if not dry_run:
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise PortfireError(f"cannot clean {folder}: {error.filename}: {error.strerror or error}") from None
+    return size
