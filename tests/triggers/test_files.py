@@ -194,6 +194,9 @@ def test_what_cannot_be_deployed_says_why(desk):
     desk.write({})
     assert "has no triggers" in desk.user.refused("workflow", "deploy", "flow.yaml")
     desk.write({"t": {"files": "missing"}})
-    assert "triggers.t.files: cannot read" in desk.user.refused("workflow", "deploy", "flow.yaml")
+    refusal = desk.user.refused("workflow", "deploy", "flow.yaml")
+    assert "triggers.t.files: cannot read" in refusal and "create or mount the folder" in refusal
+    desk.write({"t": {"files": "step.jar"}})
+    assert "name the folder that holds it" in desk.user.refused("workflow", "deploy", "flow.yaml")
     assert "no workflow called 'flow'" in desk.user.refused("workflow", "pause", "flow")
     assert desk.json("list") == []

@@ -41,15 +41,19 @@ def already_there(new: Deployed, old: Deployed | None, name: str) -> list[Arriva
         if place.problem:  # what it hides would look new once it could be read
             raise Unreachable(f"{place.problem}; make it readable, or name it in ignore")
     except Unreachable as error:
-        # Made here, a folder that is only unmounted would seem empty, and all its files new later on.
-        hint = (
-            "" if trigger.in_bucket or os.path.exists(trigger.files or "") else "; create or mount it first"
-        )
+        hint = "" if trigger.in_bucket else _remedy(trigger.files or "")
         raise InvalidInput(f"{new.blueprint.file}: triggers.{name}.files: {error}{hint}") from None
     if trigger.existing:
         return []
     there = (arrival_of(name, trigger, file) for file in files if not trigger.marker or place.marked(file))
     return [arrival for arrival in there if not (old and old.path_of(arrival))]
+
+
+def _remedy(folder: str) -> str:
+    if os.path.isfile(folder):
+        return "; name the folder that holds it, and give its own name as pattern"
+    # Made here, a folder that is only unmounted would seem empty, and all its files new later on.
+    return "" if os.path.exists(folder) else "; create or mount the folder, and deploy again"
 
 
 def carry_over(old: Deployed, new: Deployed) -> list[str]:
