@@ -66,8 +66,7 @@ def test_a_folder_that_goes_and_comes_back_holds_no_new_files(desk):
     assert desk.settled(2) == ["a", "b"]
 
 
-def test_pausing_deploying_again_stopping_and_removing(desk):
-    desk.user.env |= {"PORTFIRE_IDLE_TIMEOUT": "1s", "API_TOKEN": TOKEN}
+def test_what_comes_while_paused_runs_as_it_is_deployed_by_then(desk):
     desk.drop("old.csv", "old.json")
     desk.deploy(INBOX | {"pattern": "*.csv"})
     desk("pause", "flow")
@@ -77,18 +76,23 @@ def test_pausing_deploying_again_stopping_and_removing(desk):
     desk("resume", "flow")
     assert desk.settled(1) == ["new paused.csv"]
 
+
+@pytest.mark.slow
+def test_stopping_replacing_and_removing(desk):
+    desk.user.env |= {"PORTFIRE_IDLE_TIMEOUT": "1s", "API_TOKEN": TOKEN}
+    desk.deploy(INBOX)
     assert "1 trigger(s) start no runs until" in desk.user.run("stop").stderr
     desk.drop("stopped.csv")
     assert "hunter2" not in desk("list", "--json").stdout
     server = desk.user.server_pid()
-    desk.ran(2)
+    desk.ran(1)
     time.sleep(2.5)
     assert alive(server)
 
     desk.write({"t": INBOX}, file="other.yaml")
     assert "another file" in desk.user.refused("workflow", "deploy", "other.yaml")
     desk("deploy", "other.yaml", "--replace")
-    assert desk.settled(2) == ["new paused.csv", "new stopped.csv"]
+    assert desk.settled(1) == ["stopped.csv"]
 
     def token_is_stored():
         content = b"".join(path.read_bytes() for path in desk.user.home.glob("portfire.db*"))
@@ -100,6 +104,7 @@ def test_pausing_deploying_again_stopping_and_removing(desk):
     assert not token_is_stored()
 
 
+@pytest.mark.slow
 def test_crashes_neither_lose_nor_double_a_run(desk):
     names, chance = [f"f{number:02}" for number in range(24)], random.Random(1)
     desk.deploy(INBOX | {"outputs": []}, "--max-runs=3")
