@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import admission, history, local, operating, queued, submission, swim
+from benchmarks import admission, history, local, operating, queued, submission, swim, warm
 
 SUITES = {
     "submission": submission.compare,
@@ -13,6 +13,8 @@ SUITES = {
     "local": local.compare,
     "admission": admission.compare,
     "swim": swim.compare,
+    "warm": warm.small,
+    "long": warm.long,
     "bursts": operating.bursts,
     "pace": operating.pace,
     "scale": operating.scale,

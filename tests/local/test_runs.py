@@ -6,6 +6,7 @@ import marshal
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -113,10 +114,14 @@ def test_rival_followers_start_one_run(tmp_path):
 
 
 def test_a_launch_that_was_cut_short_starts_nothing(tmp_path):
-    launch = marshal.dumps({"command": [b"/bin/sh"], "properties": b"spark.a=b"})
+    launch = b"." + marshal.dumps((bytes(tmp_path), {"command": [b"/bin/sh"], "properties": b"spark.a=b"}))
     for length in (0, 1, 20, len(launch) - 1):
         command = [sys.executable, "-IS", supervisor.__file__]
-        done = subprocess.run(command, input=launch[:length], cwd=tmp_path, capture_output=True)
+        server, theirs = socket.socketpair()
+        with server, theirs:
+            server.sendall(launch[:length])
+            server.shutdown(socket.SHUT_WR)
+            done = subprocess.run(command, stdin=theirs, cwd=tmp_path, capture_output=True)
         assert (done.returncode, done.stderr, os.listdir(tmp_path)) == (0, b"", [])
 
 

@@ -20,10 +20,11 @@ class Regular(User):
         self.env |= {"TZ": "Europe/Paris", "OLDPWD": "/", "SHLVL": "1"}
         self.env.pop("PYTEST_CURRENT_TEST", None)
 
-    def warm(self, *args, **options):
+    def warm(self, *args, leaves=False, **options):
         """The finished command of a job that must have found an engine."""
         done = self.job(*args, **options)
         assert done.start.startswith("warm"), done.start
+        assert ("then left" in done.start) == leaves, done.start
         return done
 
     def job(self, *args, **options):

@@ -46,7 +46,8 @@ seen.update(
         lambda _: [helper.VALUE, *map(os.environ.get, ("LEAK", "OLDPWD")), os.getcwd()]
     ).collect(),
     python=[sys.argv, plain(sys.path), sorted(globals())[:9], __file__, hasattr(F, "leak"), hash("a")],
-    process=[variables, os.getcwd(), os.umask(0), signal.getsignal(signal.SIGCHLD), os.getpgrp() == os.getpid()],
+    process=[variables, os.getcwd(), os.umask(0), signal.getsignal(signal.SIGCHLD)],
+    leads_its_group=os.getpgrp() == os.getpid(),
     ours=[name for name in sys.modules if name.startswith("portfire")],
 )
 frame = spark.range(1)
@@ -88,6 +89,7 @@ frame.count()
 frame.createGlobalTempView("leak")
 spark.udf.register("twice", lambda n: 2 * n)
 sc.setCheckpointDir("checkpoints")
+sc._jsc.hadoopConfiguration().set("leak", "yes")
 sc.setJobGroup("leak", "")
 sc.addFile(__file__)
 sc.range(1).foreach(lambda _: os.environ.update(LEAK="yes"))

@@ -76,7 +76,7 @@ def test_an_engine_that_cannot_be_proved_clean_ends_with_its_job(host, name):
     script, output = SPOILERS[name]
     host.write("spoiler.py", script)
     (engine,) = host.engines()
-    done = host.warm("spoiler.py")
+    done = host.warm("spoiler.py", leaves=True)
     assert (done.stdout, done.returncode) == (output, 0)
     assert not alive(engine["pid"])
 
@@ -96,7 +96,7 @@ spark.udf.registerJavaFunction("next", "Next", "long")
 print(spark.range(1).selectExpr("next(id)").first()[0])"""
     host.write("jar.py", SESSION + use)
     host.warm("small.py")
-    assert host.warm("jar.py").stdout == "1\n"
+    assert host.warm("jar.py", leaves=True).stdout == "1\n"
     assert host.engines() == []
 
 
@@ -126,7 +126,7 @@ def test_a_job_whose_process_is_killed_fails_once_and_leaves_nothing(host, victi
 def test_a_time_out_ends_the_job_and_its_engine(host):
     (engine,) = host.engines()
     session = os.getsid(engine["pid"])
-    assert "time" in host.warm("--timeout", "2s", "gated.py").status["reason"]
+    assert "time" in host.job("--timeout", "2s", "gated.py").status["reason"]
     eventually(lambda: not processes(session), timeout=5)
 
 

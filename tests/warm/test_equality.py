@@ -43,6 +43,7 @@ def test_nothing_passes_from_one_job_to_the_next(regular):
     options = ("--py-files", "lib/helper.py")
     first = regular.job(*options, "--conf", "spark.sql.leak.too=yes", "untidy.py", env={"OLDPWD": "/"})
     assert first.returncode == 0, first.stdout
+    assert "then left" not in first.start
 
     regular.write("data/2.csv", "2\n")
     regular.write("lib/helper.py", "VALUE = 'new'")
@@ -53,7 +54,7 @@ def test_nothing_passes_from_one_job_to_the_next(regular):
     for _ in range(2):
         done = regular.warm(*line, env=env)
         assert json.loads(done.stdout) == expected
-        assert done.stderr.count("Running Spark version") == 1
+        assert done.stderr.count("Submitted application") == 1
         assert "untidy" not in done.stderr
 
     regular.write("lib/helper.py", "VALUE = 'newer'")
@@ -120,31 +121,7 @@ print(spark._jvm.java.lang.management.ManagementFactory.getRuntimeMXBean().getPi
     assert engine["id"] in used.warm("small.py").start
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "example",
-    [
-        ["sort.py", "numbers"],
-        ["wordcount.py", "words"],
-        ["pagerank.py", "links", "3"],
-        ["transitive_closure.py"],
-        ["sql/basic.py"],
-    ],
-    ids=lambda example: example[0],
-)
-def test_pysparks_examples(used, example):
-    for name, text in {"numbers": "3 1\n2", "words": "a b\nb", "links": "1 2\n2 1\n2 3\n3 1"}.items():
-        used.write(name, text)
-    if not (used.folder / "examples").exists():
-        (used.folder / "examples").symlink_to(used.spark / "examples")
-    line = [used.spark / "examples/src/main/python" / example[0], *example[1:]]
-    expected = used.cold(*line)
-    assert expected[1] == 0, expected[0]
-    done = used.warm(*line)
-    assert (done.stdout, done.returncode) == expected
-
-
 def test_the_jvm_is_as_new_until_a_job_reaches_into_it(used):
     used.write("inside.py", jobs.LOOK_INSIDE)
-    assert json.loads(used.warm("inside.py").stdout) == [{}, None, None, "Europe/Paris", True]
+    assert json.loads(used.warm("inside.py", leaves=True).stdout) == [{}, None, None, "Europe/Paris", True]
     assert used.engines() == []

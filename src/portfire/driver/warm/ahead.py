@@ -21,6 +21,7 @@ SUBMIT_TIME = "spark.app.submitTime"
 _UNCLAIMED = "unclaimed"
 """Whichever of the job's processes removes this file has the context."""
 _LONGEST_SLEEP = 20
+_PORTS_TRIED = 8
 
 
 class Ahead:
@@ -44,7 +45,7 @@ class Ahead:
         if spark.ui().isDefined():
             connectors = list(spark.ui().get().serverInfo().get().server().getConnectors())
         for connector in connectors:  # an idle engine neither serves pages nor keeps the port from others
-            connector.setPort(connector.getLocalPort())
+            self._port: int = connector.getLocalPort()
             connector.stop()
         self._context, self._start_time = context._target_id, opened_field(spark, "startTime")._target_id
         self._connectors = [connector._target_id for connector in connectors]
@@ -94,12 +95,23 @@ class Ahead:
         )
 
     def _serves_pages(self, client: Any) -> bool:
-        try:
-            for connector in self._connectors:
-                JavaObject(connector, client).start()
-        except Py4JJavaError:  # the port has been taken
-            return False
-        return True
+        """On the first free port from the one that it had, as Spark would choose it."""
+        if not self._connectors:
+            return True
+        connector = JavaObject(self._connectors[0], client)
+        for port in range(self._port, self._port + _PORTS_TRIED):
+            try:
+                connector.setPort(port)
+                connector.start()
+            except Py4JJavaError:
+                continue
+            if port != self._port:
+                server = JavaObject(self._context, client).sc().ui().get().serverInfo().get()
+                opened_field(server, "boundPort").setInt(server, port)
+                old, new = (b"port %d." % each for each in (self._port, port))
+                self._printed = [text.replace(old, new) for text in self._printed]
+            return True
+        return False
 
     def _stop(self, jvm: Any) -> None:
         """In silence, since the job's log should not tell of a context that it never had."""

@@ -106,7 +106,10 @@ class _Visit:
             ready = select.select(sources, [], [], _POLL_SECONDS if len(sources) > 1 else 0.01)[0]
             if self._connection.fileno() in ready:
                 sources.remove(self._connection.fileno())
-                if (end := receive(self._connection)) and not self._signalled:
+                end = None if self._signalled else receive(self._connection)
+                if end and "leaving" in end:
+                    record(how=f"{how}, which then left, since {end['leaving']}", **processes)
+                elif end:
                     if end["borrowed"]:
                         record(how=f"cold, since {end['borrowed']}", **processes)
                     self._finish(end["sizes"])

@@ -26,7 +26,10 @@ PORT = "PYSPARK_GATEWAY_PORT"
 _LASTING_CALL = re.compile(
     r"c\n.*\n(start|toTable|resetCallbackClient|addJar|addArtifacts?|registerJava\w*|jdbc)\n"
 )
-_LASTING_TEXT = re.compile(r"(?i)jdbc:|reflect(?![a-z])|java_method|(add|using)(\s|\\[nr])+jars?\b")
+_LASTING_TEXT = re.compile(r"(?i)jdbc:|(?<!\.)reflect(?![a-z])|java_method|(add|using)(\s|\\[nr])+jars?\b")
+# A usual way to give credentials. Those settings end with their context, and to get hold of any object that
+# does not, a job must call something else.
+_OF_HADOOP_SETTINGS = ("hadoopConfiguration", "get", "set")
 _PART_OF_STOPPING = re.compile(r"[mr]\n|c\n.*\nclear(Default|Active)Session\n")
 
 
@@ -78,9 +81,9 @@ class Guest:
                 os.environ[PORT] = public_port
 
         def set_system_property(_: object, key: str, value: str) -> None:
-            if not str(key).startswith("spark.") or settings.read_once([key]):
+            if not re.match(r"spark\.(?!hadoop\.)", str(key)) or settings.read_once([key]):
                 self._need_new_jvm(key)
-                self._reached(key)
+                self._reached("setProperty")
             set_property(key, value)
 
         def initialize_context(context: Any, conf: Any) -> Any:
@@ -117,18 +120,22 @@ class Guest:
         submit_time = asked.pop(SUBMIT_TIME, None)
         note(self._engine, asked=asked)
         if key := settings.lasting(asked) or settings.read_once(self._own_keys(asked)):
-            self._spoil(key)
+            self._spoil(f"the job set {key}")
         for name, value in self._changed_variables.items():
             context.environment.setdefault(name, value)
         if not (made := self._ahead and self._ahead.claim(context._jvm, asked, submit_time)):
-            made = make(context, conf)
+            try:
+                made = make(context, conf)
+            except BaseException:
+                self._spoil("the job's context could not be made")
+                raise
             if not self._spoiled:
                 self._jvm.loader.give_to(made.sc())
         stop, spark = made.stop, made.sc()
 
         def put_off_stop() -> None:
             if not is_at_rest(spark):
-                self._spoil("tasks were left running")
+                self._spoil("the job left work running")
             if self._spoiled or os.getpid() != self._pid or not settings.is_discreet(asked):
                 stop()
             else:
@@ -147,11 +154,11 @@ class Guest:
                     stop()
         lasts = command[0] == "c" and (_LASTING_CALL.match(command) or _LASTING_TEXT.search(command))
         if lasts and not (self._ahead and self._ahead.is_own_call(command)):
-            self._spoil("it used a stream, a jar, JDBC or reflection")
+            self._spoil("the job used a stream, a jar, JDBC or reflection")
 
     def _reached(self, name: str) -> None:
-        if not (self._borrowed or self._spoiled):
-            self._spoil(f"it called {name}")
+        if not (self._borrowed or name in _OF_HADOOP_SETTINGS):
+            self._spoil(f"the job called {name} in the JVM")
             if self._ahead and self._ahead.unclaimed:
                 SparkContext._ensure_initialized()
                 self._ahead.discard(SparkContext._jvm)

@@ -10,18 +10,24 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NamedTuple, NoReturn
+
+from py4j.protocol import Py4JJavaError
 
 from portfire.driver import scripts
-from portfire.driver.warm import loans, notes, settings
+from portfire.driver.warm import loans, notes, settings, workers
 from portfire.driver.warm.ahead import Ahead
-from portfire.driver.warm.folder import LEAVE, LIFE, LOGS, PROPERTIES, TURN, EngineFolder
+from portfire.driver.warm.folder import LEAVE, LIFE, LOGS, PROPERTIES, TURN, EngineFolder, engines_in
 from portfire.driver.warm.jvm import Jvm
 from portfire.driver.warm.messages import receive, send
+from portfire.driver.warm.rehearsal import rehearse
 from portfire.driver.warm.submitting import Submission
 from portfire.driver.warm.turn import Turn
 
 _MOST_JOBS = 200
+_REHEARSALS = 10
+_REHEARSAL_SECONDS = 1.2
+_PAUSE_SECONDS = 0.3
 _FAILURE = "failure.log"
 
 
@@ -52,6 +58,7 @@ class _Host:
         self._loaded = {path: settings.stamp(path) for path in _loaded_files()}
         self._listener = engine.listen()
         self._jobs = 0
+        self._rehearsals = 0
         self._ahead: Ahead | None = None
         self._forecast = _Forecast()
         engine.describe(folder=os.getcwd())
@@ -96,6 +103,7 @@ class _Host:
         """Whether the engine stays. If not, the job ends as under spark-submit: with its JVM."""
         engine, began = self._engine, time.time()
         self._jobs += 1
+        self.exit_code = 1  # should the host fail before the job has ended
         for name in LOGS if self._jobs > 1 else ():
             os.truncate(engine.file(name), 0)
         engine.describe(jobs=self._jobs, job=submission.job["id"], used=began)
@@ -105,9 +113,8 @@ class _Host:
         submission.clear_up()
         loans.settle(engine)
         noted = notes.collect(engine)
-        if "spoiled" in noted or engine.has(LEAVE) or not self._jvm.comes_to_rest():
-            return False
-        if turn.left_processes() and "borrowed" not in noted:
+        if reason := self._why_leave(turn, noted):
+            send(connection, {"leaving": reason})
             return False
         asked = noted.get("asked", [])
         if not all(map(settings.is_discreet, asked)):
@@ -117,38 +124,79 @@ class _Host:
         engine.describe(used=time.time(), seconds=time.time() - began if self._jobs > 1 else 0)
         receive(connection)  # until the attendant has gone, what the JVM prints could end up in the job's log
         if asked:
-            self._forecast.learn(asked[0])
+            context = self._jvm.context()
+            self._forecast.learn(_Wish(asked[0], workers.kinds_in(context) if context else []))
         return True
 
+    def _why_leave(self, turn: Turn, noted: dict[str, list[Any]]) -> str | None:
+        if "spoiled" in noted:
+            return str(noted["spoiled"][0])
+        if self._engine.has(LEAVE):
+            return "it was told to"
+        if not self._jvm.comes_to_rest():
+            return "the job left work running"
+        return "the job left processes running" if turn.left_processes() and "borrowed" not in noted else None
+
     def _make_ready(self) -> bool:
+        """Whether the engine stays."""
         if self._ahead and self._ahead.unclaimed:
             self._jvm.restore()
             return self._jobs < _MOST_JOBS
+        self._clean()
+        if self._jobs >= _MOST_JOBS or not self._jvm.is_fit():
+            return False
+        self._prepare()
+        if self._ahead and self._rehearsals < _REHEARSALS and self._has_time_to_spare():
+            self._rehearsals += 1
+            self._ahead.discard(self._jvm.view)
+            with suppress(Py4JJavaError):  # the launch settings may not suit its queries
+                rehearse(self._jvm, self._engine, _REHEARSAL_SECONDS, lambda: self._is_called(within=0))
+            self._clean()
+            self._prepare()
+        return True
+
+    def _clean(self) -> None:
         self._ahead = None
         self._jvm.stop_context()
         self._jvm.restore()
         self._jvm.release_objects()
-        if self._jobs >= _MOST_JOBS or not self._jvm.is_fit():
-            return False
+
+    def _prepare(self) -> None:
         expected = self._forecast.next()
-        if expected and Ahead.can_be_made(expected) and not self._is_called(within=0):
-            self._ahead = Ahead(self._jvm, self._engine, expected)
-        return True
+        if expected and Ahead.can_be_made(expected.settings) and not self._is_called(within=0):
+            self._ahead = Ahead(self._jvm, self._engine, expected.settings)
+            for kind in expected.workers:
+                if not self._is_called(within=0):
+                    workers.start(self._jvm.context(), kind)
+
+    def _has_time_to_spare(self) -> bool:
+        """Jobs that come back to back, or keep other engines busy, are not to be held up."""
+        if self._is_called(within=_PAUSE_SECONDS) or not settings.is_discreet(self._jvm.launch_settings):
+            return False
+        return not any(each.is_locked(TURN) for each in engines_in(os.path.dirname(self._engine.path)))
+
+
+class _Wish(NamedTuple):
+    """What a job asked for."""
+
+    settings: dict[str, str]
+    workers: list[workers.Kind]
 
 
 class _Forecast:
     """Expects what followed the last job's settings the time before, or else the same again."""
 
     def __init__(self) -> None:
-        self._last: dict[str, str] = {}
-        self._after: dict[frozenset[tuple[str, str]], dict[str, str]] = {}
+        self._last: _Wish | None = None
+        self._after: dict[frozenset[tuple[str, str]], _Wish] = {}
 
-    def learn(self, asked: dict[str, str]) -> None:
-        self._after[frozenset(self._last.items())] = asked
-        self._last = asked
+    def learn(self, wish: _Wish) -> None:
+        if self._last:
+            self._after[frozenset(self._last.settings.items())] = wish
+        self._last = wish
 
-    def next(self) -> dict[str, str]:
-        return self._after.get(frozenset(self._last.items()), self._last)
+    def next(self) -> _Wish | None:
+        return self._last and self._after.get(frozenset(self._last.settings.items()), self._last)
 
 
 def _loaded_files() -> set[str]:

@@ -51,7 +51,7 @@ class Jvm:
     def comes_to_rest(self) -> bool:
         """Whether nothing that the job began is still running: no call, no Spark job and no task."""
         deadline, pause = time.monotonic() + _SETTLING_SECONDS, 0.001
-        while self._connections.size() > 1 or not is_at_rest(self._context()):
+        while self._connections.size() > 1 or not is_at_rest(self.context()):
             if time.monotonic() > deadline:
                 return False
             time.sleep(pause)
@@ -59,7 +59,7 @@ class Jvm:
         return True
 
     def stop_context(self) -> None:
-        if context := self._context():
+        if context := self.context():
             context.stop()
         forget_context(self.view)
 
@@ -86,7 +86,7 @@ class Jvm:
         held = heap.getCommitted() + rest.getCommitted()
         return bool(held < _MOST_BYTES and heap.getUsed() < share * heap.getMax())
 
-    def _context(self) -> Any:
+    def context(self) -> Any:
         active = self._contexts.getActive()
         return active.get() if active.isDefined() else None
 
@@ -102,6 +102,7 @@ def forget_context(jvm: Any) -> None:
     """Drops what Spark and Hadoop keep of a stopped context for as long as the JVM lives."""
     sessions = scala_object(jvm, "org.apache.spark.sql.SparkSession")
     sessions.clearDefaultSession()
+    sessions.clearActiveSession()
     scala_object(jvm, "org.apache.spark.sql.execution.datasources.FileStatusCache").resetForTesting()
     # Each keeps the settings, and so the credentials, that it was first opened with.
     java_class(jvm, "org.apache.hadoop.fs.FileSystem").closeAll()

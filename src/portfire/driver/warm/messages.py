@@ -2,7 +2,7 @@
 
 The host greets, and the attendant sends the `Job` and the pipe for its output. The host answers `declined`,
 or hangs up, if none of the job's code has run or will. Otherwise the job's own process answers `group`. When
-that has ended, the host says `code`, or says nothing and ends the JVM, whose exit code is then the job's.
+that has ended, the host says `code`, or says `leaving` and ends the JVM, whose exit code is then the job's.
 """
 
 from __future__ import annotations

@@ -23,7 +23,7 @@ _SEEN_OUTSIDE = re.compile(
         eventLog\.enabled | extraListeners | metrics\. | archives | local\.dir | log\.level | checkpoint\.
         | (driver\.)?(blockManager\.)?port$ | driver\.(log\.|resource) | scheduler\.allocation\.file
         | cleaner\.referenceTracking\.cleanCheckpoints | ui\.(filters|store\.|showConsoleProgress)
-        | sql\.(queryExecutionListeners|streaming\.streamingQueryListeners)
+        | port\.maxRetries | ssl\. | sql\.(queryExecutionListeners|streaming\.streamingQueryListeners)
     )""",
     re.VERBOSE,
 )

@@ -1,10 +1,7 @@
 """The server's side of an attempt's folder, whose protocol `supervisor` describes."""
 
 import fcntl
-import marshal
 import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from portfire.targets.local import supervisor
+from portfire.targets.local.spares import Spares
 
 T = TypeVar("T")
 
@@ -34,6 +32,8 @@ class Ended(msgspec.Struct):
 
 class Warmth(msgspec.Struct):
     how: str
+    group: int | None = None
+    """That of its Python, if it is on an engine."""
 
 
 class RunFolder:
@@ -69,22 +69,14 @@ class RunFolder:
         except FileNotFoundError:
             return False
 
-    def launch(self, launch: supervisor.Launch) -> bool:
-        """Starts a supervisor, unless one lives or has started the job. Blocks for Python's start-up."""
+    def launch(self, launch: supervisor.Launch, spares: Spares) -> bool:
+        """Starts a supervisor, unless one lives or has started the job. May block for Python's start-up."""
         with self._lock(os.O_CREAT) as lock:
             if lock is None or self.has(supervisor.STARTED):
                 return False
             appending = os.O_WRONLY | os.O_APPEND | os.O_CREAT
             with self._open("stdout", appending) as stdout, self._open("stderr", appending) as stderr:
-                subprocess.run(
-                    [sys.executable, "-IS", supervisor.__file__],
-                    input=marshal.dumps(dict(launch)),
-                    stdout=stdout,
-                    stderr=stderr,
-                    cwd=self.path,
-                    pass_fds=[lock],
-                    start_new_session=True,
-                )
+                spares.take().begin(launch, self.path, [lock, stdout, stderr])
             return True
 
     @contextmanager

@@ -13,20 +13,29 @@ from portfire.targets.local import cluster_mode, supervisor, warmth
 from portfire.targets.local.caller import Caller
 from portfire.targets.local.command import FOLDER, invocation
 from portfire.targets.local.folder import Ended, RunFolder, Started
+from portfire.targets.local.spares import Spares
 
 # The bell announces every start and end. Only the death of a supervisor has to be looked for.
 _LOOK_SECONDS = 2.0
 _LOOK_SECONDS_WHILE_STOPPING = 0.1
+_SPARE_AFTER_SECONDS = 0.02
 
 
 class LocalRunner(Runner):
+    def __init__(self) -> None:
+        self._spares = Spares()
+
     def run(self, attempt: Attempt) -> Run:
-        return LocalRun(attempt)
+        return LocalRun(attempt, self._spares)
+
+    async def close(self) -> None:
+        self._spares.close()
 
 
 class LocalRun(Run):
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: Attempt, spares: Spares) -> None:
         self._attempt = attempt
+        self._spares = spares
         self._folder = RunFolder(attempt.folder)
         self._news = asyncio.Event()
         self._unsent: list[int] = []
@@ -61,6 +70,9 @@ class LocalRun(Run):
             finally:
                 loop.remove_reader(bell)
         self._folder.properties.unlink(missing_ok=True)
+        if (start_of_job := self._folder.warmth()) and start_of_job.group:
+            # Once the command that waits for this job has had its answer.
+            loop.call_later(_SPARE_AFTER_SECONDS, self._spares.replenish)
         return outcome
 
     async def _start(self) -> Started | Outcome:
@@ -80,7 +92,9 @@ class LocalRun(Run):
                 return Outcome("infrastructure", "the supervisor ended before it could start spark-submit")
             else:
                 try:
-                    launched = await asyncio.to_thread(lambda: self._folder.launch(self._launch()))
+                    launched = await asyncio.to_thread(
+                        lambda: self._folder.launch(self._launch(), self._spares)
+                    )
                 except OSError as error:
                     return Outcome("infrastructure", f"the supervisor could not be started: {error}")
 

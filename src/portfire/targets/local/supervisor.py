@@ -1,6 +1,6 @@
 """Starts one spark-submit and records its start and end, so that a job needs no server to outlive it.
 
-Run as a script, with the standard library alone, in the attempt's folder. It inherits an exclusive flock on
+Run as a script, with the standard library alone, in the attempt's folder. It is sent an exclusive flock on
 `LOCK` and hands it on to spark-submit, so the lock is held for as long as either lives, whatever becomes of
 process ids. `STARTED` is on disk before spark-submit runs. Hence a free lock with no `STARTED` means that
 nothing ran and nothing will, and a free lock with no `ENDED` means that the exit code is lost.
@@ -14,10 +14,11 @@ import json
 import marshal
 import os
 import signal
+import socket
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, cast
 
 if TYPE_CHECKING:
     from portfire.driver.warm.messages import Plan
@@ -36,6 +37,8 @@ WARMTH = "warmth"
 PROPERTIES = "spark.properties"
 
 GRACE_SECONDS = 10
+SPARE = "--spare"
+"""Says that it has time to load what a warm job needs."""
 
 
 class Launch(TypedDict):
@@ -83,9 +86,12 @@ def send(group: int, number: int) -> None:
 
 
 def main() -> None:
+    sys.path.append(os.path.normpath(os.path.join(__file__, *[os.pardir] * 4)))
+    if SPARE in sys.argv:
+        import portfire.driver.warm.attendant  # noqa: F401
     try:
-        launch: Launch = marshal.loads(sys.stdin.buffer.read())
-    except EOFError:  # the server died while writing; the next one starts afresh
+        launch = _receive()
+    except EOFError:  # the server died before or while writing; the next one starts afresh
         return
     if os.fork():  # so that the server has no child to reap
         os._exit(0)
@@ -104,6 +110,20 @@ def main() -> None:
             os.unlink(PROPERTIES)
     if os.path.exists(STARTED):
         _record(ENDED, **ending)
+
+
+def _receive() -> Launch:
+    """Also enters the attempt's folder, and takes its lock and its logs."""
+    with socket.socket(fileno=os.dup(0)) as server:
+        descriptors = socket.recv_fds(server, 1, 3)[1]
+    folder, launch = marshal.loads(sys.stdin.buffer.read())
+    lock, *logs = descriptors
+    os.set_inheritable(lock, True)
+    for number, log in enumerate(logs, 1):
+        os.dup2(log, number)
+        os.close(log)
+    os.chdir(folder)
+    return cast(Launch, launch)
 
 
 def _supervise(launch: Launch) -> dict[str, Any]:
@@ -151,7 +171,6 @@ def _become(command: list[bytes], launch: Launch) -> NoReturn:
 
 def _attend(plan: "Plan", launch: Launch) -> str:
     """Ends as the job does on an engine, or returns why it must start cold."""
-    sys.path.append(os.path.normpath(os.path.join(__file__, *[os.pardir] * 4)))
     from portfire.driver.warm.attendant import attend
     from portfire.driver.warm.choosing import Cold
 
@@ -161,6 +180,9 @@ def _attend(plan: "Plan", launch: Launch) -> str:
         code = attend(plan, lambda command: _become([*map(os.fsencode, command)], launch), _note)
     except Cold as reason:
         return str(reason)
+    except Exception as error:  # the job may have begun, so this must not pass for a refusal
+        print(f"portfire: lost touch with the job's engine: {error!r}", file=sys.stderr, flush=True)
+        code = 1
     if code < 0:
         with suppress(OSError):
             signal.signal(-code, signal.SIG_DFL)
