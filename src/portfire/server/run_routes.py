@@ -1,5 +1,6 @@
 """The API for the runs of workflows."""
 
+import asyncio
 import time
 from collections.abc import AsyncGenerator
 
@@ -26,6 +27,8 @@ from portfire.workflows.messages import (
 
 _HEARTBEAT = 1.0
 _OUTPUT_POLL = 0.1
+_REST_FOR_100_STEPS = 0.01
+"""A frame costs a look at every step, so a large run's come less often."""
 
 
 def routes(engine: Engine, conductor: Conductor, queueing: Queueing) -> list[web.RouteDef]:
@@ -103,6 +106,7 @@ class _Routes:
             if not (changed and watch.follow):
                 return
             beat = time.monotonic() + _HEARTBEAT
+            await asyncio.sleep(len(run.steps) // 100 * _REST_FOR_100_STEPS)
             while not await within(_OUTPUT_POLL, changed) and time.monotonic() < beat:
                 for printed in reader.read(run) if reader else ():
                     yield printed
