@@ -243,3 +243,19 @@ def test_only_the_ended_runs_that_are_named_are_cleaned_and_cannot_be_retried(us
     assert clean("flow") == {}
     assert {path.name for path in user.home.glob("runs/*")} == {second, live}
     assert (user.folder / "mine/kept").exists()
+
+
+def test_a_log_that_cannot_be_read_for_a_while_fails_no_step(user):
+    with_runner(user, f"report a started; {GATED.replace('exit 7', '')} report a succeeded")
+    run_id = start(user)
+    eventually((user.folder / "runs").exists)
+    user.crash_server()
+    (log,) = user.home.glob("jobs/*/*/1/stdout")
+    aside = log.replace(log.with_name("aside"))
+    (log / "in the way").mkdir(parents=True)
+    user.write("go", "")
+    assert "could not follow it" in eventually(lambda: user.json("status", run_id)["reason"])
+    user.crash_server()
+    log.replace(log.with_name("gone"))
+    aside.replace(log)
+    user.run("wait", run_id)

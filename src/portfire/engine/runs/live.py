@@ -133,6 +133,8 @@ class LiveRun:
         except StoreError:
             raise
         except (PortfireError, OSError) as error:
+            if isinstance(error, OSError) and not self.run.unwanted:  # it may pass, and then they are read
+                raise
             log.warning("%s: the reports of job %s are lost: %s", self.run.id, launch.job, error)
         async with aclosing(following.changes(self._engine, launch.job)) as changes:
             async for job in changes:
