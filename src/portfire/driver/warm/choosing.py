@@ -12,10 +12,12 @@ from portfire.driver.warm import keeper
 from portfire.driver.warm.folder import LEAVE, LIFE, TURN, EngineFolder, folders_in
 from portfire.driver.warm.messages import Plan
 
-_LONGEST_WAIT = 60
+_LONGEST_WAIT = 120
 _LONG_TURN = 30
 """Nobody waits for a job that has run this long, or whose forerunner did."""
 _SAMPLE_SECONDS = 1.5
+_CORES_TO_START = 1.5
+"""What a JVM keeps busy as it starts."""
 
 
 class Cold(Exception):
@@ -33,26 +35,29 @@ def choose(plan: Plan, become: keeper.Become) -> tuple[EngineFolder, int, bool]:
             for engine in sorted(fitting, key=lambda each: -each.about().get("jobs", 0)):
                 if (turn := _try_turn(engine)) is not None:
                     return engine, turn, False
-            if not (plan["may_wait"] and any(map(_ends_soon, fitting)) and patience.lasts()):
+            starting = sum(not engine.about().get("jobs") for engine in engines)
+            if not (plan["may_wait"] and any(map(_ends_soon, fitting)) and patience.lasts(starting)):
                 _make_room(engines, plan["most_engines"])
                 return (*keeper.start(plan, become), True)
         time.sleep(0.02)
 
 
 class _Patience:
-    """Another JVM helps only if there is a core to spare for it."""
+    """Another JVM helps only if there are cores to spare for it."""
 
     def __init__(self) -> None:
         self._since = self._sampled_at = time.monotonic()
         self._idle: float | None = None
 
-    def lasts(self) -> bool:
+    def lasts(self, starting: int) -> bool:
+        """`starting` engines have a claim on cores that may have been idle until now."""
         now = time.monotonic()
+        needed = (1 + starting) * min(_CORES_TO_START, 0.75 * (os.cpu_count() or 1))
         if self._idle is None:
             self._idle = _idle_core_seconds()
         elif now - self._sampled_at > _SAMPLE_SECONDS:
             idle = _idle_core_seconds()
-            if idle - self._idle >= now - self._sampled_at:
+            if idle - self._idle >= needed * (now - self._sampled_at):
                 return False
             self._idle, self._sampled_at = idle, now
         return now - self._since < _LONGEST_WAIT
@@ -63,7 +68,7 @@ def _idle_core_seconds() -> float:
         with open("/proc/stat") as table:
             return int(table.readline().split()[4]) / os.sysconf("SC_CLK_TCK")
     except OSError:  # where that cannot be told, cores count as spare
-        return 2 * time.monotonic()
+        return (os.cpu_count() or 1) * time.monotonic()
 
 
 @contextmanager
