@@ -125,10 +125,12 @@ def test_steps_that_ask_for_another_context_get_their_own_one_at_a_time(new_step
         """
         steps.script(f"own{cores}", text, head="", session={"spark.sql.ansi.enabled": "false"})
     steps.script("later", "", after=["own5"])
+    steps.script("opens", "", SESSION.replace("builder", "builder.config('spark.hadoop.fs.x.key', 'k')"))
     ran = steps.run()
     assert [ran.said(name)[-1] for name in ("shares", "own5", "own7")] == ["2", "5 false", "7 false"]
     assert "spark.default.parallelism" in ran.end("own5")["alone"]
-    assert (ran.code, ran.closed, ran.events("later")) == (0, True, [])
+    assert "cannot share an application: it sets spark.hadoop.fs.x.key" in ran.end("opens")["message"]
+    assert (ran.closed, ran.events("later")) == (True, [])
 
 
 @pytest.mark.slow

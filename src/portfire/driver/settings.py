@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Literal
+from typing import Iterable, Literal
 
 Scope = Literal["session", "size", "label", "application"]
 """A label changes no result. What is not known to be anything else belongs to the application."""
@@ -66,6 +66,15 @@ _SQL_OF_THE_APPLICATION = (
     "ui.retainedExecutions",
     "warehouse.dir",
 )
+_READ_ONCE = re.compile(
+    r"""spark\.(
+        authenticate | ssl\. | kerberos\. | security\. | plugins | connect\. | log\.structuredLogging
+        | hadoop\.(hadoop\.(security|kerberos|user)\. | fs\.(file|permissions)\. | file\. | io\.file\.)
+        | network\.sharedByteBufAllocators | buffer\.pageSize$
+        | sql\.(\w+\.maxThreadThreshold | codegen\.cache\. | defaultUrlStreamHandlerFactory\.)
+    )""",
+    re.VERBOSE,
+)
 _PLAIN_LOCAL = re.compile(r"local(\[(\*|[0-9]+)\])?")
 
 
@@ -79,6 +88,11 @@ def scope(key: str) -> Scope:
     ):
         return "session"
     return "application"
+
+
+def read_once(keys: Iterable[str]) -> str | None:
+    """A setting that a JVM takes from its first context, and keeps."""
+    return next(filter(_READ_ONCE.match, keys), None)
 
 
 def is_harmless_master(asked: str, running: str) -> bool:

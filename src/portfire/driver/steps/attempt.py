@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, Iterator, NamedTuple
 
 from portfire.driver.protocol import Report
+from portfire.driver.settings import read_once
 from portfire.driver.steps import output
 from portfire.driver.steps.application import Application, SharedState
 from portfire.driver.steps.assignment import Assignment, Handed
@@ -99,14 +100,10 @@ class Attempt:
 
     def _relay(self, process: Process) -> None:
         """A process that left the step's group may hold the pipe open, so the step's end ends this too."""
-        watched = select.poll()
-        watched.register(process.output, select.POLLIN)
-        watched.register(process.status, 0)
         ended = False
         while not ended:
-            ready = dict(watched.poll())
-            ended = process.status in ready
-            if process.output in ready:
+            ended = process.status in select.select([process.output, process.status], [], [])[0]
+            if select.select([process.output], [], [], 0)[0]:
                 chunk = os.read(process.output, 1 << 20)  # all that a pipe can hold
                 self._lines.add(chunk)
                 ended |= not chunk
@@ -174,12 +171,12 @@ class Attempt:
         if self._deadline and not self._stopped_for:
             self._deadline += time.monotonic() - began
 
-    def _give_context(self, lacking: str) -> dict[str, Any]:
+    def _give_context(self, lacking: list[str]) -> dict[str, Any]:
         """The shared context; or nothing, if the step is to make its own; or a refusal."""
         application = self._application
-        if lacking and application.context:
-            reason = self._report["alone"] = asks_for(lacking)
-            if not self._make_way(reason):
+        if lacking:
+            reason = self._report["alone"] = asks_for(", ".join(lacking))
+            if _need_new_jvm(lacking) or not self._make_way(reason):
                 self.needs_own_job = True
                 return {"refusal": f"{reason}; set that in the step's `conf`, or give it `alone: true`"}
         if not application.context:
@@ -236,3 +233,8 @@ class Attempt:
             return "it exited before its end"
         last = f"; its last line is: {self._lines.last}" if self._lines.last else ""
         return self._failure or f"exited with code {code}{last}"
+
+
+def _need_new_jvm(keys: list[str]) -> bool:
+    """Hadoop, too, keeps each file system as it was first opened."""
+    return bool(read_once(keys)) or any(key.startswith("spark.hadoop.fs.") for key in keys)

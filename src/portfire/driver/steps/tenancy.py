@@ -104,7 +104,7 @@ class Tenant:
     def _adopt(self, make: Any, context: Any, jconf: Any) -> Any:
         known = [self._assignment["launched_with"], self._assignment["settings"]]
         asked = {key: value for key, value in context._conf.getAll() if value != known[0].get(key)}
-        answer = self._channel.ask("context", ", ".join(self._lacking(asked)))
+        answer = self._channel.ask("context", self._lacking(asked))
         if "refusal" in answer:
             raise RuntimeError(f"this step cannot share an application: {answer['refusal']}")
         self.guard.stand_down(not answer)

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from pyspark import SparkContext, accumulators, java_gateway
 
 from portfire.driver import reach, scripts
+from portfire.driver.settings import read_once
 from portfire.driver.warm import loans, settings
 from portfire.driver.warm.ahead import SUBMIT_TIME, Ahead
 from portfire.driver.warm.folder import EngineFolder
@@ -71,7 +72,7 @@ class Guest:
 
         def launch_gateway(conf: Any = None, *arguments: Any, **options: Any) -> Any:
             if os.environ.get(PORT) == public_port and conf is not None:
-                self._need_new_jvm(settings.read_once(self._own_keys(dict(conf.getAll()))))
+                self._need_new_jvm(read_once(self._own_keys(dict(conf.getAll()))))
             if os.environ.get(PORT) != public_port:
                 return launch(conf, *arguments, **options)
             os.environ[PORT] = str(self._jvm.port)
@@ -81,7 +82,7 @@ class Guest:
                 os.environ[PORT] = public_port
 
         def set_system_property(_: object, key: str, value: str) -> None:
-            if not re.match(r"spark\.(?!hadoop\.)", str(key)) or settings.read_once([key]):
+            if not re.match(r"spark\.(?!hadoop\.)", str(key)) or read_once([key]):
                 self._need_new_jvm(key)
                 self._reached("setProperty")
             set_property(key, value)
@@ -119,7 +120,7 @@ class Guest:
         asked = dict(context._conf.getAll())
         submit_time = asked.pop(SUBMIT_TIME, None)
         note(self._engine, asked=asked)
-        if key := settings.lasting(asked) or settings.read_once(self._own_keys(asked)):
+        if key := settings.lasting(asked) or read_once(self._own_keys(asked)):
             self._spoil(f"the job set {key}")
         for name, value in self._changed_variables.items():
             context.environment.setdefault(name, value)

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterable, Mapping
+from typing import Mapping
 
 from portfire.driver.settings import scope
 
-_READ_ONCE = re.compile(
-    r"""spark\.(
-        authenticate | ssl\. | kerberos\. | security\. | plugins | connect\. | log\.structuredLogging
-        | hadoop\.(hadoop\.(security|kerberos|user)\. | fs\.(file|permissions)\. | file\. | io\.file\.)
-        | network\.sharedByteBufAllocators | buffer\.pageSize$
-        | sql\.(\w+\.maxThreadThreshold | codegen\.cache\. | defaultUrlStreamHandlerFactory\.)
-    )""",
-    re.VERBOSE,
-)
 _OWN_CLASSES = ("spark.jars", "spark.executor.extraClassPath", "spark.sql.extensions")
 _SEEN_OUTSIDE = re.compile(
     r"""spark\.(
@@ -28,11 +19,6 @@ _SEEN_OUTSIDE = re.compile(
     re.VERBOSE,
 )
 _LOCAL = re.compile(r"local(\[[^]]*\])?")
-
-
-def read_once(keys: Iterable[str]) -> str | None:
-    """A setting that a JVM takes from its first context, and keeps."""
-    return next(filter(_READ_ONCE.match, keys), None)
 
 
 def lasting(settings: Mapping[str, str]) -> str | None:
