@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests.kube.relay import Relay
 from tests.kube.space import Space
+from tests.kubernetes.jobs import Jobs
 from tests.testbed import Cluster
 from tests.user import User
 
@@ -56,6 +57,17 @@ def s3():
         aws_secret_access_key="dummy-secret",
     )
     server.stop()
+
+
+@pytest.fixture
+def real(node_cluster, user):
+    """A user whose pods run."""
+    space = Space(node_cluster)
+    space.create("ServiceAccount", "spark")
+    space.kubectl(
+        "create", "rolebinding", "spark", "--clusterrole=edit", f"--serviceaccount={space.name}:spark"
+    )
+    return Jobs(user.on(node_cluster), space, node_cluster.server)
 
 
 @pytest.fixture

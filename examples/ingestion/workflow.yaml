@@ -5,6 +5,9 @@ params:
   reference: data/reference
   warehouse: data/warehouse  # each file gets a folder of its own here
   max_rejected: 0.05
+  scratch_root: ""  # on a cluster, a place that all pods can reach
+
+scratch: "${scratch_root}"
 
 defaults:
   resources:  # by the size of the file
