@@ -153,6 +153,7 @@ class _Host:
                 rehearse(self._jvm, self._engine, _REHEARSAL_SECONDS, lambda: self._is_called(within=0))
             self._clean()
             self._prepare()
+        self._start_workers()
         return True
 
     def _clean(self) -> None:
@@ -163,11 +164,20 @@ class _Host:
 
     def _prepare(self) -> None:
         expected = self._forecast.next()
-        if expected and Ahead.can_be_made(expected.settings) and not self._is_called(within=0):
+        if not expected or not Ahead.can_be_made(expected.settings) or self._is_called(within=0):
+            return
+        try:
             self._ahead = Ahead(self._jvm, self._engine, expected.settings)
-            for kind in expected.workers:
-                if not self._is_called(within=0):
-                    workers.start(self._jvm.context(), kind)
+        except Py4JJavaError:  # one of its files was edited while it was being copied
+            self._clean()
+            # Spark warns the next context of the failure, and that should not be a job's.
+            Ahead(self._jvm, self._engine, {**expected.settings, "spark.files": ""}).discard(self._jvm.view)
+
+    def _start_workers(self) -> None:
+        expected = self._forecast.next()
+        for kind in expected.workers if expected and self._ahead else ():
+            if not self._is_called(within=0):
+                workers.start(self._jvm.context(), kind)
 
     def _has_time_to_spare(self) -> bool:
         """Jobs that come back to back, or keep other engines busy, are not to be held up."""
