@@ -30,6 +30,41 @@ def test_a_chain_under_the_same_settings_is_one_plan(ran):
     assert not ran.end("explains").get("held")
 
 
+def in_a_diamond(steps):
+    people = "def step(spark): return spark.range(1, 4).selectExpr('id', 'id * 10 AS pay')"
+    steps.function("people", people)
+    steps.function("everyone", "def step(spark, frame): return frame.where('pay > 0')", inputs=["people"])
+    steps.function("the_rich", "def step(spark, frame): return frame.where('pay > 10')", inputs=["people"])
+    joins = "a.join(b, a.id == b.id, 'left').drop(b.id).drop(b.pay)"
+    joins = f"def step(spark, a, b): print([*map(tuple, {joins}.orderBy('id').collect())])"
+    steps.function("joins", joins, inputs=["everyone", "the_rich"])
+
+
+@given(in_a_diamond)
+def test_results_with_a_common_ancestor_are_joined_as_two_tables(ran):
+    assert ran.said("joins") == ["[(1, 10), (2, 20), (3, 30)]"]
+
+
+def with_what_changes(steps):
+    reads = (
+        "def step(spark): spark.range(3).write.parquet('t'); return spark.read.parquet('t').where('id > 0')"
+    )
+    steps.function("reads", reads)
+    overwrites = "frame.write.parquet('t', mode='overwrite'); print(spark.read.parquet('t').count())"
+    steps.function("overwrites", f"def step(spark, frame): {overwrites}", inputs=["reads"])
+    steps.function("stamps", "def step(spark): return spark.range(1).select(F.current_timestamp())")
+    steps.function("twice", "def step(spark, f): print(f.first() == f.first())", inputs=["stamps"])
+    steps.function("kept", "def step(spark): return spark.range(4)", save_to=f"{steps.folder}/kept")
+    steps.function("narrows", "def step(spark, frame): return frame.where('id > 0')", inputs=["kept"])
+    steps.function("sees_the_scan", IS_PLAN.replace("Range", "FileScan"), inputs=["narrows"])
+
+
+@given(with_what_changes)
+def test_a_result_stays_a_plan_only_if_its_rows_cannot_change(ran):
+    assert (ran.said("overwrites"), ran.said("twice")) == (["2"], ["True"])
+    assert ran.said("sees_the_scan") == ["True 3"]
+
+
 def with_settings(steps):
     """Which of two equal keys a map keeps is decided when a plan is carried out."""
     policy = "spark.sql.mapKeyDedupPolicy"

@@ -43,6 +43,16 @@ def test_a_step_finds_nothing_of_an_earlier_one(ran):
     assert ran.said("follows") == NOTHING_FOUND
 
 
+def with_jdbc(steps):
+    steps.script("connects", "spark.read.jdbc('jdbc:none', 'orders', properties={'user': 'etl'})")
+
+
+@given(with_jdbc)
+def test_the_properties_of_a_connection_are_not_taken_for_the_jvms(ran):
+    assert "No suitable driver" in ran.end("connects")["message"]
+    assert "alone" not in ran.end("connects")
+
+
 def side_by_side(steps):
     wait = "meeting.reach('littered'); meeting.await_('searched')\n"
     steps.script("left", LITTER.format(name="beside") + wait + "print(spark.table('mine').count())")

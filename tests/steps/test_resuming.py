@@ -54,6 +54,8 @@ def test_tries_that_the_server_knows_of_are_passed_over():
 def test_a_held_result_is_made_again_only_if_a_step_still_needs_it():
     chain = [order("a"), order("b", inputs=["a"]), order("c", inputs=[["b"]])]
     agenda, reports = resumed(chain, a=[HELD], b=[HELD])
+    assert (reports[0], starts(agenda)) == (("a", "failed", 1), {})
+    agenda, reports = resumed([each | {"asked": True} for each in chain], a=[HELD], b=[HELD])
     assert (reports, starts(agenda)) == ([], {"a": 2})
     agenda, reports = resumed(chain, a=[HELD], b=[HELD], c=[SUCCEEDED])
     assert (len(reports), agenda.open) == (3, set())

@@ -61,7 +61,9 @@ print(*field.get(settings))
         after=["holds"],
     )
     takes = "def step(spark, frame):\n print(frame.count())\n" + PROBE.replace("\n", "\n ")
-    steps.function("takes", takes, inputs=["holds"], after=["calls"])
+    reflects = "SELECT reflect('java.lang.System', 'setProperty', 'left', 'behind')"
+    steps.script("reflects", f"spark.sql({reflects!r}).collect()", after=["holds"])
+    steps.function("takes", takes, inputs=["holds"], after=["calls", "reflects"])
     steps.script("later", "", head="", after=["takes"])
     return steps.run()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from types import FrameType
 from typing import Any, Callable
@@ -12,6 +13,15 @@ _MESSENGERS = ("py4j.", "collections.abc.", "_collections_abc.")
 # By the first letter of py4j's commands: releasing, looking up a name, describing an exception, dir, help.
 _HARMLESS_COMMANDS = "mrpdh"
 _HARMLESS_METHODS = ("toString", "hashCode", "equals")
+_FOREIGN_CODE = re.compile(
+    r"(?i)\n(addJar|addArtifacts?|registerJava\w*)\n|(?<!\.)reflect(?![a-z])|java_method"
+    r"|(add|using)(\s|\\[nr])+jars?\b"
+)
+
+
+def brings_foreign_code(command: str) -> bool:
+    """Whether pyspark is being used to load a jar, or to call whichever class the job names."""
+    return command[0] == "c" and bool(_FOREIGN_CODE.search(command))
 
 
 def watch(callback: Callable[[str], None]) -> None:

@@ -6,6 +6,7 @@ from typing import Callable, Iterator, Mapping
 
 from portfire.driver.protocol import Order, Report
 
+_LOST = "its result was not saved, and ended with its driver"
 _CUT_OFF = "cut off when its driver ended"
 
 
@@ -64,9 +65,11 @@ class Agenda:
             self._next[name] = latest["number"] + 1
             if name in done:
                 self._succeed(name)
-            elif latest["event"] == "succeeded" or order.get("asked"):
+            elif order.get("asked"):
                 self._last[name] = max(self._last[name], self._next[name])
             elif self._next[name] > self._last[name]:
+                if latest["event"] == "succeeded":
+                    latest.update({"event": "failed", "message": _LOST})
                 self.failed = True
                 self._drop(name)
             # A success whose result is gone is not one that the server can build on.

@@ -1,8 +1,8 @@
 """A step that is a Python function, and the DataFrames that it takes and returns.
 
 A result stays a plan, to be optimised as one with the next step's, only where that can change nothing: one
-step takes it, under the same settings, and it needs nothing that ends with this process. Any other is
-computed here.
+step takes it, under the same settings, and it needs nothing that can change or that ends with this process.
+Any other is computed here.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import Any, Callable
 from portfire.driver import scripts
 from portfire.driver.jvm_state import java_class
 from portfire.driver.settings import scope
-from portfire.driver.steps import references, saving
+from portfire.driver.steps import plans, references, saving
 from portfire.driver.steps.assignment import Assignment, Handed
 from portfire.driver.steps.mistakes import Mistake
 from portfire.driver.steps.tenancy import Tenant, wrap
@@ -69,6 +69,7 @@ class _Inputs:
         self._spark = spark
         self._assignment = assignment
         self._tenant = tenant
+        self._given: list[Any] = []
         self._plans: list[Any] = []
         self._has_set = False
 
@@ -88,6 +89,10 @@ class _Inputs:
             tenant.guard.before_setting = self._before_setting
 
     def frame(self, step: str) -> Any:
+        self._given.append(self._frame(step))
+        return self._given[-1]
+
+    def _frame(self, step: str) -> Any:
         from pyspark.sql import DataFrame
 
         handed = self._assignment["handed"].get(step)
@@ -98,6 +103,8 @@ class _Inputs:
         theirs = references.borrow(handed["frame"], self._spark._jvm)
         datasets = java_class(self._spark._jvm, theirs.getClass().getName())
         frame = DataFrame(datasets.ofRows(self._spark._jsparkSession, theirs.logicalPlan()), self._spark)
+        # New ids for its columns. Spark would take two results with a common ancestor for one in a join.
+        frame = frame.toDF(*frame.columns)
         self._plans += [frame] if handed["lazy"] else []
         return frame
 
@@ -111,6 +118,7 @@ class _Inputs:
             )
             and result._jdf.sparkSession().equals(session)
             and session.sharedState().cacheManager().isEmpty()
+            and plans.is_timeless(result, self._given)
         )
 
     def _before_setting(self) -> None:

@@ -12,7 +12,6 @@ from portfire.driver.steps.channel import Channel
 from portfire.driver.steps.tenants import LOG_LEVELS
 
 _SHARED = {
-    "setProperty": ("it sets a system property", False),
     "setCheckpointDir": ("it sets the checkpoint folder", False),
     "cancelAllJobs": ("it cancels jobs", False),
     "cancelJobGroup": ("it cancels jobs", False),
@@ -21,13 +20,11 @@ _SHARED = {
     "resetCallbackClient": ("it has the JVM call back into Python", False),
     "addFile": ("it adds a file to the application", True),
     "addArchive": ("it adds an archive to the application", True),
-    "addArtifact": ("it adds an artifact to the application", True),
-    "addArtifacts": ("it adds an artifact to the application", True),
     "addStreamingListener": ("it uses DStreams", True),
     "ssc": ("it uses DStreams", True),
 }
 """The JVM's methods by which pyspark reaches what all steps share: why, and whether that lasts."""
-_ADDS = re.compile(r"(?i)\b(?:ADD|USING)(?:\s|\\[nr])+(JAR|FILE|ARCHIVE)S?\b")
+_ADDS = re.compile(r"(?i)\b(?:ADD|USING)(?:\s|\\[nr])+(FILE|ARCHIVE)S?\b")
 _SETS = re.compile(r"(?i)(?:^s|\\n|\*/)\s*(?:RE)?SET\b(\s+`?fs\.)?")
 _FILE_SYSTEMS = "it configures a file system, which the JVM keeps as it was first opened"
 _DONE = "yv"
@@ -104,9 +101,13 @@ class Guard:
         return answer
 
     def _call(self, send: Callable[[str], str], command: str) -> str:
-        _, _, method, arguments = command.split("\n", 3)
+        _, target, method, arguments = command.split("\n", 3)
+        if reach.brings_foreign_code(command):
+            self.reach("it adds a jar or an artifact, or calls a class of its own choice", True)
         if method in _SHARED:
             self.reach(*_SHARED[method])
+        elif (target, method) == ("z:java.lang.System", "setProperty"):
+            self.reach("it sets a system property", False)
         elif method == "setLogLevel" and arguments.split()[0][1:].upper() in LOG_LEVELS:
             self._channel.ask("log", arguments.split()[0][1:].upper())
             return _DONE
