@@ -16,7 +16,8 @@ from portfire.driver.warm.loaders import SharedLoader
 
 _MOST_BYTES = 2 << 30
 """What an idle JVM may hold, in its heap and beside it."""
-_MOST_THREADS = 400
+_MOST_THREADS = 2500
+"""SQL's pools start a thread for each exchange, up to about 2,200, and each stays for an idle minute."""
 _SETTLING_SECONDS = 1
 
 
