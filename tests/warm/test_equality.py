@@ -56,6 +56,7 @@ def test_nothing_passes_from_one_job_to_the_next(regular):
         assert json.loads(done.stdout) == expected
         assert done.stderr.count("Submitted application") == 1
         assert "untidy" not in done.stderr
+    assert "authentication enabled" in done.stderr  # so its ports were closed to others while it waited
 
     regular.write("lib/helper.py", "VALUE = 'newer'")
     assert json.loads(regular.warm(*line, env=env).stdout)["worker"][0][0] == "newer"

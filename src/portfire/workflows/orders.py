@@ -35,6 +35,9 @@ def job_for(run: Run, blueprint: Blueprint, group: Group, own_ledger: str) -> Gr
         own |= {policy.TIMEOUT: f"{first.timeout:f}s"} if first.timeout else {}
         spec = spec.overlaid(first.session | own, origin)
         return GroupJob(replace(spec, arguments=first.arguments), plain=True, ledger=False)
+    if first.alone and base.here:
+        # It may set what a JVM reads only once, and is likely to leave an engine unfit for the next job.
+        spec = spec.overlaid({policy.COLD: "true"}, origin)
     shared = f"{run.facts.scratch}/{_OWN_FOLDER}/ledger" if blueprint.scratch else None
     inside = {step.name for step in group.steps}
     taken = {name for step in group.steps for name in inputs_of(step)} - inside

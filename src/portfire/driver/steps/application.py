@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from typing import Any, Collection
 
+from portfire.driver import references
 from portfire.driver.jvm_state import Snapshot, java_class, scala_object
-from portfire.driver.steps import references
 from portfire.driver.steps.tenants import Tenants
 from portfire.driver.steps.workers import Workers
 

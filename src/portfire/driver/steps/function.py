@@ -14,10 +14,10 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, Callable
 
-from portfire.driver import scripts
+from portfire.driver import references, scripts
 from portfire.driver.jvm_state import java_class
 from portfire.driver.settings import scope
-from portfire.driver.steps import plans, references, saving
+from portfire.driver.steps import plans, saving
 from portfire.driver.steps.assignment import Assignment, Handed
 from portfire.driver.steps.mistakes import Mistake
 from portfire.driver.steps.tenancy import Tenant, wrap

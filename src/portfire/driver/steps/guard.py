@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Callable
 
-from portfire.driver import reach
+from portfire.driver import reach, references
 from portfire.driver.jvm_state import java_class
-from portfire.driver.steps import references
 from portfire.driver.steps.channel import Channel
 from portfire.driver.steps.tenants import LOG_LEVELS
 

@@ -6,8 +6,8 @@ import time
 import uuid
 from typing import Any
 
+from portfire.driver.references import take_over
 from portfire.driver.steps.application import Application
-from portfire.driver.steps.references import take_over
 
 _PATIENCE = 30
 _BEFORE_INTERRUPTING = 0.5

@@ -15,9 +15,9 @@ import threading
 import uuid
 from typing import Any, Callable
 
-from portfire.driver import settings
+from portfire.driver import references, settings
 from portfire.driver.jvm_state import java_class
-from portfire.driver.steps import references, workers
+from portfire.driver.steps import workers
 from portfire.driver.steps.assignment import Assignment
 from portfire.driver.steps.channel import Channel
 from portfire.driver.steps.guard import Guard

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Iterator
 
-from portfire.driver.steps.references import private_field
+from portfire.driver.references import private_field
 
 VARIABLE = "PORTFIRE_WORKERS"
 

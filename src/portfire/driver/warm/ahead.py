@@ -11,13 +11,14 @@ from py4j.java_gateway import JavaObject
 from py4j.protocol import Py4JJavaError
 
 from portfire.driver.jvm_state import java_class, scala_object
-from portfire.driver.steps.references import opened_field
+from portfire.driver.references import opened_field
 from portfire.driver.warm.folder import LOGS, EngineFolder
 from portfire.driver.warm.jvm import Jvm, forget_context
 from portfire.driver.warm.settings import is_discreet, stamp
 
 SUBMIT_TIME = "spark.app.submitTime"
 
+_AUTHENTICATE = "spark.authenticate"
 _UNCLAIMED = "unclaimed"
 """Whichever of the job's processes removes this file has the context."""
 _LONGEST_SLEEP = 20
@@ -35,10 +36,13 @@ class Ahead:
         self._slept = _slept()
         sizes = [os.path.getsize(engine.file(name)) for name in LOGS]
         conf = java_class(jvm, "org.apache.spark.SparkConf")(False)
-        for key, value in settings.items():
+        # Its ports stay open while it waits. With this they answer only to a secret that Spark makes up.
+        for key, value in {_AUTHENTICATE: "true", **settings}.items():
             conf.set(key, value)
         context = java_class(jvm, "org.apache.spark.api.java.JavaSparkContext")(conf)
         spark = context.sc()
+        if _AUTHENTICATE not in settings:
+            spark.conf().remove(_AUTHENTICATE)
         host.loader.give_to(spark)
         self._files = java_class(jvm, "org.apache.spark.SparkFiles").getRootDirectory()
         connectors = []

@@ -35,7 +35,7 @@ def choose(plan: Plan, become: keeper.Become) -> tuple[EngineFolder, int, bool]:
             for engine in sorted(fitting, key=lambda each: -each.about().get("jobs", 0)):
                 if (turn := _try_turn(engine)) is not None:
                     return engine, turn, False
-            starting = sum(not engine.about().get("jobs") for engine in engines)
+            starting = sum(map(_is_starting, engines))
             if not (plan["may_wait"] and any(map(_ends_soon, fitting)) and patience.lasts(starting)):
                 _make_room(engines, plan["most_engines"])
                 return (*keeper.start(plan, become), True)
@@ -96,6 +96,11 @@ def _try_turn(engine: EngineFolder) -> int | None:
     with suppress(FileNotFoundError):
         return engine.try_lock(TURN)
     return None
+
+
+def _is_starting(engine: EngineFolder) -> bool:
+    """One that declined the job that started it has had none, but is idle."""
+    return not engine.about().get("jobs") and engine.is_locked(TURN)
 
 
 def _ends_soon(engine: EngineFolder) -> bool:

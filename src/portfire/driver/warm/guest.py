@@ -18,16 +18,13 @@ from portfire.driver.warm import loans, settings
 from portfire.driver.warm.ahead import SUBMIT_TIME, Ahead
 from portfire.driver.warm.folder import EngineFolder
 from portfire.driver.warm.jvm import Jvm, is_at_rest
-from portfire.driver.warm.notes import note
+from portfire.driver.warm.notes import note, note_settings
 from portfire.driver.warm.submitting import Submission
 
 PORT = "PYSPARK_GATEWAY_PORT"
 
-# pyspark's own ways to streams, callbacks, jars, embedded databases and any static method.
-_LASTING_CALL = re.compile(
-    r"c\n.*\n(start|toTable|resetCallbackClient|addJar|addArtifacts?|registerJava\w*|jdbc)\n"
-)
-_LASTING_TEXT = re.compile(r"(?i)jdbc:|(?<!\.)reflect(?![a-z])|java_method|(add|using)(\s|\\[nr])+jars?\b")
+# pyspark's own ways to streams, callbacks and embedded databases.
+_LASTING_CALL = re.compile(r"c\n.*\n(start|toTable|resetCallbackClient|jdbc)\n|c\n(?si:.*jdbc:)")
 # A usual way to give credentials. Those settings end with their context, and to get hold of any object that
 # does not, a job must call something else.
 _OF_HADOOP_SETTINGS = ("hadoopConfiguration", "get", "set")
@@ -119,7 +116,8 @@ class Guest:
     def _context(self, context: Any, conf: Any, make: Any) -> Any:
         asked = dict(context._conf.getAll())
         submit_time = asked.pop(SUBMIT_TIME, None)
-        note(self._engine, asked=asked)
+        note_settings(asked)
+        note(self._engine, discreet=settings.is_discreet(asked))
         if key := settings.lasting(asked) or read_once(self._own_keys(asked)):
             self._spoil(f"the job set {key}")
         for name, value in self._changed_variables.items():
@@ -153,7 +151,7 @@ class Guest:
                 stop, self._put_off = self._put_off, None
                 if stop:
                     stop()
-        lasts = command[0] == "c" and (_LASTING_CALL.match(command) or _LASTING_TEXT.search(command))
+        lasts = _LASTING_CALL.match(command) or reach.brings_foreign_code(command)
         if lasts and not (self._ahead and self._ahead.is_own_call(command)):
             self._spoil("the job used a stream, a jar, JDBC or reflection")
 

@@ -116,8 +116,8 @@ class _Host:
         if reason := self._why_leave(turn, noted):
             send(connection, {"leaving": reason})
             return False
-        asked = noted.get("asked", [])
-        if not all(map(settings.is_discreet, asked)):
+        asked = notes.collect_settings()
+        if not all(noted.get("discreet", ())):
             self._jvm.stop_context()
         sizes = [os.path.getsize(engine.file(name)) for name in LOGS]
         send(connection, {"code": self.exit_code, "sizes": sizes, "borrowed": noted.get("borrowed", [""])[0]})
@@ -125,7 +125,7 @@ class _Host:
         receive(connection)  # until the attendant has gone, what the JVM prints could end up in the job's log
         if asked:
             context = self._jvm.context()
-            self._forecast.learn(_Wish(asked[0], workers.kinds_in(context) if context else []))
+            self._forecast.learn(_Wish(asked, workers.kinds_in(context) if context else []))
         return True
 
     def _why_leave(self, turn: Turn, noted: dict[str, list[Any]]) -> str | None:

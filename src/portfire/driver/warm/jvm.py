@@ -11,7 +11,7 @@ from typing import Any
 from py4j.java_gateway import GatewayParameters, JavaGateway, JavaObject
 
 from portfire.driver.jvm_state import Snapshot, java_class, scala_object
-from portfire.driver.steps.references import private_field
+from portfire.driver.references import private_field
 from portfire.driver.warm.loaders import SharedLoader
 
 _MOST_BYTES = 2 << 30

@@ -11,7 +11,7 @@ from typing import Any
 from py4j.protocol import Py4JError
 
 from portfire.driver.jvm_state import java_class
-from portfire.driver.steps.references import borrow, private_field
+from portfire.driver.references import borrow, private_field
 
 _ENV = "org.apache.spark.SparkEnv"
 _LOADER = "org.apache.spark.util.MutableURLClassLoader"

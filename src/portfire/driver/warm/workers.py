@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from py4j.protocol import Py4JError
 
 from portfire.driver.jvm_state import java_class
-from portfire.driver.steps.references import private_field
+from portfire.driver.references import private_field
 from portfire.driver.steps.workers import VARIABLE as MARK_OF_A_STEP
 
 _ENV = "org.apache.spark.SparkEnv"
